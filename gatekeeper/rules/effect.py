@@ -1,0 +1,193 @@
+"""What the gate knows about an effect. `life.py` says how it changes.
+
+These structures are stored as JSON: add fields with defaults, and rename none.
+"""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gatekeeper.rules.exact import Args
+from gatekeeper.rules.states import PENDING, STANDING, Outcome, State, Verdict
+
+CALLER = "caller"
+
+
+class Value(Struct, frozen=True, omit_defaults=True):
+    """Immutable, and stored without its defaults."""
+
+
+class Request(Value, frozen=True):
+    action: str
+    args: Args
+    agent: str
+    run: str
+    reason: str | None = None
+    repeat_of: str | None = None
+
+    def fields(self) -> Args:
+        """What a policy's paths point into."""
+        return {"args": self.args, "agent": self.agent, "run": self.run}
+
+
+class Marks(Value, frozen=True):
+    """Keyed hashes by which a later request finds this effect. See `identity.py`."""
+
+    identity: str
+    folded: str
+    lookalike: str | None
+    run: str
+    wording: str
+
+
+class Terms(Value, frozen=True):
+    """What this effect must meet. Under one set of arguments, terms only ever tighten."""
+
+    policy: str
+    destination: str
+    hold_ms: int = 0
+    until_opened: bool = False
+    reviewers: tuple[str, ...] = ()
+    approvals: int = 0
+    denied: str | None = None
+    reasons: tuple[str, ...] = ()
+
+    @property
+    def involve_a_person(self) -> bool:
+        return bool(self.hold_ms or self.until_opened or self.approvals)
+
+    def tightened(self, other: "Terms") -> "Terms":
+        return replace(
+            self,
+            policy=other.policy,
+            hold_ms=max(self.hold_ms, other.hold_ms),
+            until_opened=self.until_opened or other.until_opened,
+            reviewers=tuple(dict.fromkeys(self.reviewers + other.reviewers)),
+            approvals=max(self.approvals, other.approvals),
+            denied=self.denied or other.denied,
+            reasons=tuple(dict.fromkeys(self.reasons + other.reasons)),
+        )
+
+    def needing_a_person(self, reason: str) -> "Terms":
+        return replace(self, approvals=max(self.approvals, 1), reasons=(*self.reasons, reason))
+
+
+class Moment(Value, frozen=True):
+    """An instant on both clocks: wall time, and the gate clock, which counts only uptime."""
+
+    wall_ms: int
+    gate_ms: int
+
+
+class Clearance(Value, frozen=True):
+    """All that people and reviewers have been told and have said about the current digest."""
+
+    told: tuple[str, ...] = ()
+    first_told: Moment | None = None
+    notice_delivered: Moment | None = None
+    opened: Moment | None = None
+    reviews: dict[str, Verdict] = {}
+    approved_by: tuple[str, ...] = ()
+
+
+class Attempt(Value, frozen=True):
+    """One try at sending. Its lease is the fencing token that a receipt must bring back."""
+
+    number: int
+    lease: str
+    started_ms: int
+    lease_until_ms: int
+    lapsed: bool = False
+    outcome: Outcome | None = None
+
+    @property
+    def in_flight(self) -> bool:
+        return self.outcome is None and not self.lapsed
+
+
+class Receipt(Value, frozen=True):
+    """How an attempt went."""
+
+    outcome: Outcome
+    detail: str | None = None
+    result: Any = None
+    retry_after_ms: int = 0
+    retry: bool = True
+
+
+class Cause(StrEnum):
+    PERSON = "person"
+    AGENT = "agent"
+    REVIEWER = "reviewer"
+    POLICY = "policy"
+    EXPIRY = "expiry"
+    DESTINATION = "destination"
+    RESOLUTION = "resolution"
+
+
+class Decision(Value, frozen=True):
+    """Who or what ended an effect, and why."""
+
+    cause: Cause
+    at_ms: int
+    by: str | None = None
+    reason: str | None = None
+
+
+class Effect(Value, frozen=True):
+    id: str
+    request: Request
+    summary: str
+    digest: str
+    key: str
+    marks: Marks
+    generation: int  # how many effects this identity had before
+    terms: Terms
+    created_ms: int
+    judged_ms: int  # when the current arguments were taken in
+    expires_ms: int
+    state: State
+    twin: str | None = None
+    also_asked_by: tuple[str, ...] = ()
+
+    earlier_wordings: tuple[str, ...] = ()  # one for each revision
+    revised_by: tuple[str, ...] = ()  # people, not the agent
+
+    clearance: Clearance = Clearance()
+    waiting_for: tuple[str, ...] = ()
+
+    attempt: Attempt | None = None
+    retry_at_ms: int = 0
+    doubt: Attempt | None = None  # the first attempt that may have gone through
+    late_no: Decision | None = None  # a stop or FAIL that came during an attempt
+
+    decision: Decision | None = None
+    result: Any = None
+
+    @property
+    def pending(self) -> bool:
+        return self.state in PENDING
+
+    @property
+    def stands(self) -> bool:
+        return self.state in STANDING
+
+    @property
+    def in_flight(self) -> bool:
+        return self.state is State.SENDING and self.attempt is not None and self.attempt.in_flight
+
+    @property
+    def no_at_ms(self) -> int | None:
+        """When a person stopped this or a reviewer failed it, in time or not."""
+        for decision in (self.decision, self.late_no):
+            if decision and decision.cause in (Cause.PERSON, Cause.REVIEWER):
+                return decision.at_ms
+        return None
+
+    @property
+    def refused(self) -> bool:
+        """A person, a reviewer or the destination said no, and it did not happen."""
+        judges = (Cause.PERSON, Cause.REVIEWER, Cause.DESTINATION)
+        return not self.stands and self.decision is not None and self.decision.cause in judges

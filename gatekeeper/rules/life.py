@@ -1,0 +1,444 @@
+"""The life of an effect.
+
+    held <─> ready <─> sending ──> delivered ──> reversed
+     │         │          ├──> failed
+     └────┬────┘          └──> in_doubt ──> delivered or failed
+          └──> stopped, rejected, expired
+
+Each command takes an effect and the world, and returns a `Change`. Most begin with `advance`,
+so none acts on a state that time, a freeze or a new policy has already overtaken.
+"""
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from gatekeeper.rules import limits, messages, notices
+from gatekeeper.rules.change import Change, Notice
+from gatekeeper.rules.effect import CALLER, Attempt, Cause, Clearance, Decision, Effect, Receipt
+from gatekeeper.rules.errors import Conflict, Forbidden
+from gatekeeper.rules.rulebook import CONSOLE
+from gatekeeper.rules.states import Outcome, State, Verdict
+from gatekeeper.rules.times import MINUTE, SECOND, backoff_ms
+from gatekeeper.rules.world import World
+
+_NEVER_SENT = {State.STOPPED, State.REJECTED, State.EXPIRED}
+MOVES: dict[State, set[State]] = {
+    State.HELD: {State.READY, *_NEVER_SENT},
+    # Back to `held` on a freeze, a revision, a stricter policy or a withdrawn PASS.
+    State.READY: {State.SENDING, State.HELD, *_NEVER_SENT},
+    State.SENDING: {State.READY, State.DELIVERED, State.FAILED, State.IN_DOUBT},
+    State.IN_DOUBT: {State.DELIVERED, State.FAILED},
+    State.DELIVERED: {State.REVERSED},
+    # Only when a late receipt shows that a person resolved it wrongly.
+    State.FAILED: {State.DELIVERED},
+}
+
+CALLER_LEASE_MS = 30 * SECOND
+# The gate's own lease outlasts the destination's timeout by this much, to store the receipt.
+LEASE_MARGIN_MS = 5 * SECOND
+# Under `unopened: hold`, the look that lets an effect go must leave time to stop it.
+AFTER_OPENING_MS = MINUTE
+
+
+# What an effect waits for
+
+
+def waiting_for(effect: Effect, world: World) -> tuple[str, ...]:
+    """The one check. An effect may leave only when this is empty."""
+    terms, clearance = effect.terms, effect.clearance
+    waits = []
+    if terms.involve_a_person and not approved(effect, world):
+        if clearance.notice_delivered is None:
+            waits.append("notice")
+        if window_left_ms(effect, world):
+            waits.append("window")
+        if terms.until_opened and clearance.opened is None:
+            waits.append("opened")
+        if terms.approvals:
+            waits.append("approval")
+    for reviewer in terms.reviewers:
+        if clearance.reviews.get(reviewer) is not Verdict.PASS:
+            waits.append(f"review:{reviewer}")
+    if world.frozen(effect.request):
+        waits.append("freeze")
+    return tuple(waits)
+
+
+def window_left_ms(effect: Effect, world: World) -> int:
+    terms, clearance = effect.terms, effect.clearance
+    if clearance.notice_delivered is None:
+        return terms.hold_ms
+    left = world.left_ms(clearance.notice_delivered, terms.hold_ms)
+    if terms.until_opened and clearance.opened:
+        left = max(left, world.left_ms(clearance.opened, min(terms.hold_ms, AFTER_OPENING_MS)))
+    return left
+
+
+def approved(effect: Effect, world: World) -> bool:
+    """All approvals are in, from people who may give them today. That also ends the window."""
+    given = effect.clearance.approved_by
+    valid = set(given) & set(notices.approvers(effect, world)) if given else ()
+    return len(valid) >= max(effect.terms.approvals, 1)
+
+
+# Time and circumstance
+
+
+def accept(effect: Effect, world: World, *, salt: str) -> Change:
+    change = Change(effect)
+    _record_arguments(change, "requested", effect.request.agent, salt)
+    return _settle(change, world)
+
+
+def advance(effect: Effect, world: World) -> Change:
+    """Bring an effect up to date with the time, the freezes and the policy now in force."""
+    change = Change(effect)
+    if effect.pending:
+        _settle(change, world)
+    elif effect.state is State.SENDING:
+        assert effect.attempt is not None
+        if not effect.attempt.in_flight:
+            _reconsider_retry(change, world, None)
+        elif world.now.wall_ms >= effect.attempt.lease_until_ms:
+            change.set(attempt=replace(effect.attempt, lapsed=True))
+            _doubt(change, world, Receipt(Outcome.IN_DOUBT, "no receipt came within the lease"))
+    return change
+
+
+def _settle(change: Change, world: World) -> Change:
+    """Put a pending effect in the state that it has earned."""
+    _apply_policy_in_force(change, world)
+    effect, now_ms = change.effect, world.now.wall_ms
+    if effect.terms.denied:
+        return _end(
+            change, State.REJECTED, Decision(Cause.POLICY, now_ms, None, effect.terms.denied)
+        )
+    if now_ms >= effect.expires_ms:
+        return _end(change, State.EXPIRED, Decision(Cause.EXPIRY, now_ms))
+    if effect.terms.involve_a_person and not approved(effect, world):
+        _tell(change, world, notices.due(effect, world))
+    waits = waiting_for(change.effect, world)
+    if waits != change.effect.waiting_for:
+        change.set(waiting_for=waits)
+    if waits and effect.state is State.READY:
+        _move(change, State.HELD, waiting_for=waits)
+    elif not waits and effect.state is State.HELD:
+        _move(change, State.READY)
+    return change
+
+
+def _apply_policy_in_force(change: Change, world: World) -> None:
+    """A new policy can tighten an effect's terms. It cannot take back what a person was told."""
+    effect, was = change.effect, change.effect.terms
+    policy = world.rulebook.policies.get(effect.request.action)
+    if policy is None:
+        terms = replace(was, denied="its action no longer has a policy")
+    elif policy.digest == was.policy:
+        return
+    elif policy.destination != was.destination:
+        terms = replace(was, denied="its policy now names another destination")
+    else:
+        terms = was.tightened(policy.terms_for(effect.request))
+        change.set(expires_ms=min(effect.expires_ms, effect.judged_ms + policy.expire))
+    change.set(terms=terms)
+    if terms.approvals > was.approvals:
+        change.note(told=())
+    change.record("policy_applied", content={"terms": to_builtins(terms)})
+
+
+# People
+
+
+def notice_delivered(effect: Effect, world: World, notice: Notice) -> Change:
+    change = Change(effect)
+    _note_delivery(change, world, notice)
+    return _settle(change, world) if effect.pending else change
+
+
+def open_(effect: Effect, world: World, *, by: str) -> Change:
+    """A person has looked. It counts if the policy names them."""
+    change = advance(effect, world)
+    effect = change.effect
+    if effect.pending and not effect.clearance.opened and by in notices.named(effect, world):
+        change.note(opened=world.now)
+        change.record("opened", by, digest=effect.digest)
+        _settle(change, world)
+    return change
+
+
+def approve(effect: Effect, world: World, *, by: str, digest: str) -> Change:
+    change = advance(effect, world)
+    effect, clearance = change.effect, change.effect.clearance
+    if digest == effect.digest and by in clearance.approved_by and effect.stands:
+        return change  # a second click
+    if refusal := _cannot_decide(effect, digest):
+        return change.refuse(refusal)
+    if by not in notices.approvers(effect, world):
+        return change.refuse(Forbidden(messages.may_not_approve(effect, world, by)))
+    change.note(approved_by=(*clearance.approved_by, by), opened=clearance.opened or world.now)
+    change.record("approved", by, digest=digest)
+    return _settle(change, world)
+
+
+def stop(effect: Effect, world: World, *, by: str, reason: str | None) -> Change:
+    change = advance(effect, world)
+    cause = Cause.AGENT if by == effect.request.agent else Cause.PERSON
+    no = Decision(cause, world.now.wall_ms, by, reason)
+    if change.effect.pending:
+        return _end(change, State.STOPPED, no)
+    if change.effect.state is State.STOPPED:
+        return change
+    return _too_late(change, world, no)
+
+
+def revise(
+    effect: Effect, world: World, *, by: str, digest: str, revision: Effect, salt: str
+) -> Change:
+    """Take the new arguments of `revision`, and forget all that was said of the old ones."""
+    change = advance(effect, world)
+    by_agent = by == effect.request.agent
+    if refusal := _cannot_decide(change.effect, digest):
+        return change.refuse(refusal)
+    if by_agent and effect.revised_by:
+        return change.refuse(Forbidden("A person has revised this effect, so its agent cannot."))
+    if len(effect.earlier_wordings) >= limits.REVISIONS:
+        return change.refuse(Conflict(messages.TOO_MANY_REVISIONS, code="too_many_revisions"))
+    state, people = change.effect.state, () if by_agent else (by,)
+    change.effect = revision
+    change.set(state=state, clearance=Clearance(), revised_by=(*effect.revised_by, *people))
+    _record_arguments(change, "revised", by, salt)
+    return _settle(change, world)
+
+
+def resolve(effect: Effect, world: World, *, by: str, outcome: State, note: str) -> Change:
+    """A person has found out what happened."""
+    change = advance(effect, world)
+    if change.effect.state is not State.IN_DOUBT:
+        return change.refuse(messages.conflict("not_in_doubt", change.effect))
+    return _end(change, outcome, Decision(Cause.RESOLUTION, world.now.wall_ms, by, note))
+
+
+# Reviewers
+
+
+def review(
+    effect: Effect, world: World, *, by: str, verdict: Verdict, digest: str, note: str | None
+) -> Change:
+    """Each reviewer's latest verdict on the current digest is the one that counts."""
+    change = advance(effect, world)
+    effect = change.effect
+    if by not in effect.terms.reviewers or by in (effect.request.agent, *effect.revised_by):
+        return change.refuse(Forbidden(messages.may_not_review(effect, by)))
+    current = digest == effect.digest
+    no = Decision(Cause.REVIEWER, world.now.wall_ms, by, note)
+    if not effect.pending and current and effect.clearance.reviews.get(by) is verdict:
+        return change  # a retry of a review that was counted
+    if not effect.pending and current and verdict is Verdict.FAIL:
+        return _too_late(change, world, no)
+    if refusal := _cannot_decide(effect, digest):
+        return change.refuse(refusal)
+    change.note(reviews={**effect.clearance.reviews, by: verdict})
+    change.record("reviewed", by, {"note": note}, outcome=verdict, digest=digest)
+    return _end(change, State.REJECTED, no) if verdict is Verdict.FAIL else _settle(change, world)
+
+
+# Leaving
+
+
+def release(effect: Effect, world: World, *, lease: str, by: str | None = None) -> Change:
+    """The last check, and the only way to `sending`. It runs before every attempt."""
+    change = advance(effect, world)
+    effect, now_ms = change.effect, world.now.wall_ms
+    if not awaits_attempt(effect) or now_ms < effect.retry_at_ms:
+        return change.refuse(messages.conflict("not_ready", effect))
+    number = effect.attempt.number + 1 if effect.attempt else 1
+    attempt = Attempt(number, lease, now_ms, now_ms + _lease_ms(effect, world))
+    change.set(attempt=attempt, state=State.SENDING)
+    change.record("sending", by, attempt=number, digest=effect.digest, key=effect.key)
+    return change
+
+
+def awaits_attempt(effect: Effect) -> bool:
+    """Between retries a doubtful effect stays `sending`: it is past stopping cleanly."""
+    return effect.state is State.READY or (effect.state is State.SENDING and not effect.in_flight)
+
+
+def heartbeat(effect: Effect, world: World, *, lease: str) -> Change:
+    change = advance(effect, world)
+    attempt = change.effect.attempt
+    if attempt is None or attempt.lease != lease or not change.effect.in_flight:
+        return change.refuse(messages.conflict("stale_lease", change.effect))
+    change.set(attempt=replace(attempt, lease_until_ms=world.now.wall_ms + CALLER_LEASE_MS))
+    return change
+
+
+def complete(
+    effect: Effect, world: World, *, lease: str, receipt: Receipt, by: str | None = None
+) -> Change:
+    """Take the receipt for the latest attempt, even one that comes after its lease."""
+    change, attempt, outcome = Change(effect), effect.attempt, receipt.outcome
+    if attempt is None or attempt.lease != lease:
+        return change.refuse(messages.conflict("stale_lease", effect))
+    if attempt.outcome is outcome:
+        return change  # a retry of a receipt that was taken
+    if attempt.outcome and (attempt.outcome, outcome) != (Outcome.IN_DOUBT, Outcome.DELIVERED):
+        return change.refuse(messages.conflict("already_completed", effect))
+
+    change.set(attempt=replace(attempt, outcome=outcome))
+    decision = Decision(Cause.DESTINATION, world.now.wall_ms, by, receipt.detail)
+    earlier_doubt = effect.doubt is not None and effect.doubt.number < attempt.number
+    unsettled = effect.state in (State.SENDING, State.IN_DOUBT)
+
+    if outcome is Outcome.DELIVERED and effect.state is not State.DELIVERED:
+        change.set(result=receipt.result)
+        _end(change, State.DELIVERED, decision)
+        if effect.state is State.FAILED:
+            _alert(change, world)
+    elif outcome is Outcome.FAILED and unsettled and not earlier_doubt:
+        change.set(result=receipt.result)
+        _end(change, State.FAILED, decision)
+    elif effect.state is not State.SENDING:
+        change.record("late_receipt", by, {"result": receipt.result}, outcome=outcome)
+    elif outcome is Outcome.UNSENT and effect.doubt is None:
+        _return_unsent(change, world, receipt)
+    else:
+        _doubt(change, world, receipt)
+    return change
+
+
+def _return_unsent(change: Change, world: World, receipt: Receipt) -> None:
+    _schedule_retry(change, world, receipt)
+    _move(change, State.READY, None, {"reason": receipt.detail}, outcome=receipt.outcome)
+    if no := change.effect.late_no:
+        _end(change, State.REJECTED if no.cause is Cause.REVIEWER else State.STOPPED, no)
+    else:
+        _settle(change, world)
+
+
+def _doubt(change: Change, world: World, receipt: Receipt) -> None:
+    """Some attempt may have gone through. From here only a 2xx or a person can settle it."""
+    change.set(doubt=change.effect.doubt or change.effect.attempt)
+    _schedule_retry(change, world, receipt)
+    content = {"reason": receipt.detail, "result": receipt.result}
+    change.record("attempt_unsettled", None, content, outcome=receipt.outcome)
+    if receipt.outcome is Outcome.FAILED:
+        _give_up(change, world, f"an attempt may have gone through, then {receipt.detail}")
+    elif not receipt.retry:
+        _give_up(change, world, receipt.detail)
+    else:
+        _reconsider_retry(change, world, receipt.detail)
+
+
+def _reconsider_retry(change: Change, world: World, detail: str | None) -> None:
+    """A doubtful effect is retried only while it is cleared and the destination knows its key."""
+    _apply_policy_in_force(change, world)
+    effect = change.effect
+    assert effect.doubt is not None
+    timing = world.rulebook.destinations.get(effect.terms.destination)
+    if timing is None or not timing.dedupes_for:
+        return _give_up(change, world, detail)
+    retry_ms = max(effect.retry_at_ms, world.now.wall_ms)
+    if effect.late_no:
+        _give_up(change, world, f"{effect.late_no.by} ended the retries")
+    elif world.frozen(effect.request):
+        _give_up(change, world, "a freeze ended the retries")
+    elif effect.terms.denied or waiting_for(effect, world):
+        _give_up(change, world, "a change of policy ended the retries")
+    elif retry_ms >= effect.expires_ms:
+        _give_up(change, world, "it expired before a retry got an answer")
+    elif retry_ms + timing.timeout > effect.doubt.started_ms + timing.dedupes_for:
+        _give_up(change, world, "no retry got an answer while the destination still dedupes")
+    return None
+
+
+def _give_up(change: Change, world: World, why: str | None) -> None:
+    _end(change, State.IN_DOUBT, Decision(Cause.DESTINATION, world.now.wall_ms, None, why))
+    _alert(change, world)
+
+
+def _too_late(change: Change, world: World, no: Decision) -> Change:
+    """A no cannot recall an attempt, but it does prevent the next one."""
+    if change.effect.stands:
+        change.record("too_late", no.by, {"reason": no.reason}, cause=no.cause)
+        if change.effect.no_at_ms is None:
+            change.set(late_no=no)
+    if awaits_attempt(change.effect):
+        _reconsider_retry(change, world, None)
+    return change.refuse(messages.conflict("too_late", change.effect))
+
+
+# Small steps
+
+
+def _move(
+    change: Change,
+    state: State,
+    by: str | None = None,
+    content: dict[str, object] | None = None,
+    **data: object,
+) -> None:
+    assert state in MOVES[change.effect.state], f"{change.effect.state} cannot become {state}"
+    change.set(state=state)
+    change.record(state.value, by, content, **data)
+
+
+def _end(change: Change, state: State, decision: Decision) -> Change:
+    change.set(decision=decision, waiting_for=())
+    content = {"reason": decision.reason, "result": change.effect.result}
+    _move(change, state, decision.by, content, cause=decision.cause)
+    return change
+
+
+def _cannot_decide(effect: Effect, digest: str) -> Conflict | None:
+    if not effect.pending:
+        return messages.conflict("too_late", effect)
+    return messages.conflict("stale_digest", effect) if digest != effect.digest else None
+
+
+def _schedule_retry(change: Change, world: World, receipt: Receipt) -> None:
+    assert change.effect.attempt is not None
+    pause_ms = max(backoff_ms(change.effect.attempt.number), receipt.retry_after_ms)
+    change.set(retry_at_ms=world.now.wall_ms + pause_ms)
+
+
+def _lease_ms(effect: Effect, world: World) -> int:
+    if effect.terms.destination == CALLER:
+        return CALLER_LEASE_MS
+    return world.rulebook.destinations[effect.terms.destination].timeout + LEASE_MARGIN_MS
+
+
+def _tell(change: Change, world: World, people: list[str]) -> None:
+    if people:
+        clearance = change.effect.clearance
+        change.note(told=(*clearance.told, *people), first_told=clearance.first_told or world.now)
+        _send(change, world, people)
+
+
+def _alert(change: Change, world: World) -> None:
+    _send(change, world, list(notices.named(change.effect, world)))
+
+
+def _send(change: Change, world: World, people: list[str]) -> None:
+    left_ms = window_left_ms(change.effect, world)
+    for person in people:
+        notice = notices.write(change.effect, world, person, left_ms)
+        change.notices.append(notice)
+        if notice.channel == CONSOLE:
+            _note_delivery(change, world, notice)  # it is in their queue once this commits
+
+
+def _note_delivery(change: Change, world: World, notice: Notice) -> None:
+    effect = change.effect
+    if notice.digest == effect.digest and effect.clearance.notice_delivered is None:
+        change.note(notice_delivered=world.now)
+    shown = {"headline": notice.headline, "summary": notice.summary, "reasons": notice.reasons}
+    to = {"person": notice.person, "channel": notice.channel}
+    change.record("notice_delivered", None, shown, digest=notice.digest, **to)
+
+
+def _record_arguments(change: Change, type_: str, by: str, salt: str) -> None:
+    effect, request = change.effect, change.effect.request
+    content = {"args": request.args, "salt": salt, "reason": request.reason}
+    content["terms"] = to_builtins(effect.terms)
+    related = {"repeat_of": request.repeat_of, "twin": effect.twin}
+    change.record(type_, by, content, digest=effect.digest, key=effect.key, **related)

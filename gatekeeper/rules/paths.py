@@ -1,0 +1,38 @@
+"""How a policy points into a request: `run`, `agent`, `args` or `args.payee.iban`."""
+
+import re
+from typing import Any
+
+from gatekeeper.rules.exact import Args
+
+PATH = re.compile(r"run|agent|args(?:\.[\w-]+)*")
+
+
+def pick(request: Args, path: str) -> Any:
+    """The value at `path`, or None. A number in the path indexes a list."""
+    value: Any = request
+    for step in path.split("."):
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
+
+
+def without(value: Any, path: str) -> Any:
+    """`value` less what is at `path`. Only the containers on the way are copied."""
+    step, _, rest = path.partition(".")
+    if isinstance(value, dict) and step in value:
+        if rest:
+            return {**value, step: without(value[step], rest)}
+        return {key: item for key, item in value.items() if key != step}
+    if isinstance(value, list) and step.isdecimal() and (index := int(step)) < len(value):
+        kept = without(value[index], rest) if rest else None
+        return [*value[:index], kept, *value[index + 1 :]]
+    return value
+
+
+def covers(outer: str, inner: str) -> bool:
+    return inner == outer or inner.startswith(outer + ".")

@@ -1,0 +1,162 @@
+"""A policy: what one action needs before it may leave."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from gatekeeper.rules import conditions, exact, paths
+from gatekeeper.rules.effect import CALLER, Request, Terms
+from gatekeeper.rules.schema import (
+    AnyCase,
+    Distinct,
+    Duration,
+    Model,
+    Name,
+    Names,
+    OneOrMany,
+    mistake_at,
+)
+from gatekeeper.rules.text import quoted, visible
+from gatekeeper.rules.times import DAY, format_duration
+
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+_SUMMARY_VALUE_CHARS = 200
+
+
+def _path(path: str) -> str:
+    if not paths.PATH.fullmatch(path):
+        raise ValueError(f"{quoted(path)} is not run, agent, args, or a path such as args.invoice")
+    return path
+
+
+def _argument(path: str) -> str:
+    if not _path(path).startswith("args."):
+        raise ValueError("name single arguments, such as args.reference")
+    return path
+
+
+def _template(summary: str) -> str:
+    for path in _PLACEHOLDER.findall(summary):
+        _path(path)
+    return summary
+
+
+def _condition(source: str) -> str:
+    conditions.compiled(source)
+    return source
+
+
+Paths = Annotated[tuple[Annotated[str, AfterValidator(_path)], ...], OneOrMany, Distinct]
+Arguments = Annotated[tuple[Annotated[str, AfterValidator(_argument)], ...], OneOrMany, Distinct]
+Unopened = Annotated[Literal["release", "hold"], AnyCase]
+
+
+class Rule(Model):
+    when: Annotated[str, AfterValidator(_condition)]
+    reason: str | None = None
+    deny: bool = False
+    hold: Duration = 0
+    approvals: int = Field(default=0, ge=0)
+    reviewers: Names = ()
+    unopened: Unopened = "release"
+
+    @model_validator(mode="after")
+    def _tightens(self) -> Self:
+        if not (
+            self.deny or self.hold or self.approvals or self.reviewers or self.unopened == "hold"
+        ):
+            raise mistake_at(
+                "when",
+                "this rule changes nothing, and rules can only tighten. "
+                "Give it deny, approvals, hold, reviewers or `unopened: hold`.",
+            )
+        return self
+
+
+class Undo(Model):
+    action: Name
+    args: dict[str, str] = {}
+    within: Duration | None = None
+
+
+class Policy(Model):
+    action: Name
+    kind: Annotated[Literal["publish", "send", "transfer", "write"], AnyCase]
+    identity: Annotated[Paths, Field(min_length=1)]
+    ignore: Arguments = ()
+    remember: Duration | None = None
+    lookalike: Paths = ()
+    summary: Annotated[str, AfterValidator(_template)] | None = None
+    destination: Name = CALLER
+    hold: Duration = 0
+    notify: Names = ()
+    escalate_after: Duration | None = None
+    unopened: Unopened = "release"
+    reviewers: Names = ()
+    approvals: int = Field(default=0, ge=0)
+    approvers: Names = ()
+    expire: Duration = DAY
+    undo: Undo | None = None
+    rules: tuple[Rule, ...] = ()
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        for path in self.identity:
+            if any(paths.covers(ignored, path) for ignored in self.ignore):
+                raise mistake_at("ignore", f"{path} is in the identity, so it cannot be ignored.")
+        for key in ("expire", "remember", "escalate_after"):
+            if getattr(self, key) == 0:
+                raise mistake_at(key, f'"{key}" must be longer than 0s, or left out.')
+        longest = max([self.hold, *(rule.hold for rule in self.rules)])
+        if longest >= self.expire:
+            raise mistake_at(
+                "hold" if longest == self.hold else "rules",
+                f"a hold of {format_duration(longest)} does not end before the effect expires, "
+                f'after {format_duration(self.expire)}. Shorten "hold" or lengthen "expire".',
+            )
+        return self
+
+    @cached_property
+    def digest(self) -> str:
+        # Defaults are left out, so that a release that adds a key changes no digest.
+        return exact.digest(self.model_dump(exclude_defaults=True))
+
+    def terms_for(self, request: Request) -> Terms:
+        """The policy's own terms, tightened by every rule that matches."""
+        terms = self._terms(self, reasons=())
+        for rule in self.rules:
+            try:
+                condition = conditions.compiled(rule.when)
+                if not condition.holds(request.args, agent=request.agent, run=request.run):
+                    continue
+                reason = rule.reason or f"the rule `{rule.when}` matches"
+                terms = terms.tightened(self._terms(rule, reasons=(reason,)))
+            except conditions.Unanswerable as error:
+                # It may have matched, so all that it asks for applies, and a person decides.
+                reason = f"the rule `{rule.when}` could not be evaluated ({error})"
+                unsure = self._terms(rule.model_copy(update={"deny": False}), reasons=())
+                terms = terms.tightened(unsure).needing_a_person(reason)
+        return terms
+
+    def summarize(self, request: Request) -> str:
+        def fill(placeholder: re.Match[str]) -> str:
+            value = paths.pick(request.fields(), placeholder[1])
+            text = value if isinstance(value, str) else exact.dumps(value).decode()
+            return visible(text, _SUMMARY_VALUE_CHARS)
+
+        named = " ".join(f"{path.removeprefix('args.')}={{{path}}}" for path in self.identity)
+        return _PLACEHOLDER.sub(fill, self.summary or f"{self.action} {named}")
+
+    def _terms(self, source: "Policy | Rule", reasons: tuple[str, ...]) -> Terms:
+        return Terms(
+            policy=self.digest,
+            destination=self.destination,
+            hold_ms=source.hold,
+            until_opened=source.unopened == "hold",
+            reviewers=source.reviewers,
+            approvals=source.approvals,
+            denied=reasons[0] if isinstance(source, Rule) and source.deny else None,
+            reasons=reasons,
+        )

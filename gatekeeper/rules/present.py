@@ -1,0 +1,80 @@
+"""From what the gate stores to what the outside sees."""
+
+from typing import Any
+
+from gatekeeper.rules import life, messages, views
+from gatekeeper.rules.access import Actor
+from gatekeeper.rules.effect import CALLER, Effect
+from gatekeeper.rules.states import State
+from gatekeeper.rules.times import to_datetime
+from gatekeeper.rules.world import Freeze, World
+
+
+def effect_for(actor: Actor, effect: Effect, world: World, *, duplicate: bool = False) -> Any:
+    if actor.sees(effect):
+        return effect_view(effect, world, duplicate=duplicate)
+    message = messages.for_another_agent(effect)
+    return {"id": effect.id, "state": effect.state, "duplicate": True, "message": message}
+
+
+def effect_view(effect: Effect, world: World, *, duplicate: bool = False) -> views.Effect:
+    request, clearance = effect.request, effect.clearance
+    waits, release_at_ms = _waits(effect, world), _release_at_ms(effect, world)
+    say = messages.duplicate if duplicate else messages.status
+    return views.Effect(
+        id=effect.id,
+        state=effect.state,
+        message=say(effect, waits, release_at_ms),
+        duplicate=duplicate,
+        action=request.action,
+        args=request.args,
+        run=request.run,
+        agent=request.agent,
+        reason=request.reason,
+        summary=effect.summary,
+        destination=effect.terms.destination,
+        digest=effect.digest,
+        key=effect.key,
+        result=effect.result,
+        waiting_for=waits,
+        held_because=effect.terms.reasons,
+        twin=effect.twin,
+        repeat_of=request.repeat_of,
+        reviews=dict(clearance.reviews),
+        approvals_needed=effect.terms.approvals,
+        approved_by=clearance.approved_by,
+        revised_by=effect.revised_by,
+        decided_by=effect.decision.by if effect.decision else None,
+        attempts=effect.attempt.number if effect.attempt else 0,
+        created_at=to_datetime(effect.created_ms),
+        release_at=None if release_at_ms is None else to_datetime(release_at_ms),
+        expires_at=to_datetime(effect.expires_ms),
+    )
+
+
+def freeze_view(freeze: Freeze) -> views.Freeze:
+    scope = (freeze.action, freeze.agent, freeze.run)
+    return views.Freeze(freeze.id, *scope, freeze.reason, freeze.by, to_datetime(freeze.created_ms))
+
+
+def can_act(actor: Actor, effect: Effect, world: World) -> bool:
+    """Whether a wait on this effect is over."""
+    if effect.state is State.READY and effect.terms.destination == CALLER:
+        return actor.sees(effect) and not world.frozen(effect.request)
+    return not effect.pending and effect.state is not State.SENDING
+
+
+def _waits(effect: Effect, world: World) -> tuple[str, ...]:
+    """A freeze rewrites no waiting row, so it is looked up here."""
+    waits = tuple(wait for wait in effect.waiting_for if wait != "freeze")
+    return (*waits, "freeze") if effect.pending and world.frozen(effect.request) else waits
+
+
+def _release_at_ms(effect: Effect, world: World) -> int | None:
+    """When it left, or else the soonest that it can leave with no approval."""
+    if not effect.pending:
+        return effect.attempt.started_ms if effect.attempt and effect.stands else None
+    if "notice" in effect.waiting_for:
+        return None
+    left_ms = life.window_left_ms(effect, world) if "window" in effect.waiting_for else 0
+    return max(world.now.wall_ms + left_ms, effect.retry_at_ms)

@@ -1,0 +1,129 @@
+"""Checking a log, one record at a time, and saying what that does and does not prove."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from gatekeeper.rules import chain, exact
+from gatekeeper.rules.text import counted
+from gatekeeper.rules.views import Checkpoint
+
+_MOST_PROBLEMS = 20
+_FIELDS = {*chain.HASHED, *chain.BESIDE}
+
+
+@dataclass
+class Verification:
+    ok: bool = True
+    records: int = 0
+    checkpoints: int = 0
+    problems: list[str] = field(default_factory=list)
+    unproven: list[str] = field(default_factory=list)
+
+
+class Verifier:
+    """`keys` are trusted public keys, in hex. `pinned` is a checkpoint that was kept elsewhere."""
+
+    def __init__(self, keys: Collection[str] = (), pinned: Checkpoint | None = None) -> None:
+        self._keys, self._pinned = keys, pinned
+        self._seq, self._hash = 0, chain.GENESIS
+        self._signed_seq, self._pinned_found = 0, False
+        self._expected: set[tuple[int, str]] = set()
+        self._result = Verification()
+
+    def record(self, entry: Any) -> None:
+        self._result.records += 1
+        if not isinstance(entry, dict) or entry.keys() - {"checkpoint"} != _FIELDS:
+            return self.problem(f"What follows record {self._seq} is not a log record.")
+        seq = entry["seq"]
+        if type(seq) is not int:
+            return self.problem(f"The record after {self._seq} has no number.")
+        if seq != self._seq + 1:
+            self.problem(
+                f"Record {seq} is where record {self._seq + 1} should be: "
+                "records were dropped, repeated or reordered."
+            )
+        elif entry["prev"] != self._hash:
+            self.problem(f"Record {seq} does not follow from the one before: one was replaced.")
+        if not _intact(entry):
+            self.problem(f"Record {seq} was edited.")
+        self._seq, self._hash = seq, entry["hash"]
+        self._expected.discard((seq, str(self._hash)))
+        if "checkpoint" in entry:
+            self.checkpoint(entry["checkpoint"])
+        if self._pinned and self._pinned.seq == seq:
+            self._pinned_found = True
+            self._check(self._pinned, "The checkpoint that you gave")
+        return None
+
+    def checkpoint(self, given: Any) -> None:
+        """A checkpoint for the record just read."""
+        try:
+            checkpoint = msgspec.convert(given, Checkpoint)
+        except msgspec.ValidationError:
+            self.problem(f"The checkpoint after record {self._seq} is malformed.")
+        else:
+            self._result.checkpoints += self._signed_seq != self._seq
+            self._check(checkpoint, f"The checkpoint of record {checkpoint.seq}")
+
+    def expect(self, seq: int, hash_: str) -> None:
+        """A record that the database says its log holds. Call this before the first `record`."""
+        if seq:
+            self._expected.add((seq, hash_))
+
+    def problem(self, text: str) -> None:
+        problems = self._result.problems
+        if len(problems) <= _MOST_PROBLEMS:
+            problems.append(text if len(problems) < _MOST_PROBLEMS else "There are more.")
+
+    def finish(self) -> Verification:
+        result, pinned = self._result, self._pinned
+        for seq, _ in sorted(self._expected):
+            self.problem(f"The database expects a record {seq} that was cut off or replaced.")
+        if pinned and not self._pinned_found:
+            self.problem(f"The checkpoint that you gave covers record {pinned.seq}, which is gone.")
+        if self._keys and not self._signed_seq and not result.problems:
+            self.problem("Nothing in this log is signed, so the key proves none of it.")
+        if not self._keys:
+            result.unproven.append(
+                "Who signed it. Without --key, the whole log could have been rewritten "
+                "and signed with another key."
+            )
+        if pinned is None:
+            result.unproven.append(
+                "That its end is all there. Without --checkpoint, the newest records could "
+                "have been cut off."
+            )
+        elif pinned.seq < self._seq:
+            result.unproven.append(f"That nothing after record {pinned.seq} was cut off.")
+        if self._signed_seq < self._seq and not result.problems:
+            unsigned = counted(self._seq - self._signed_seq, "record")
+            result.unproven.append(f"The last {unsigned}, which no checkpoint covers yet.")
+        result.ok = not result.problems
+        return result
+
+    def _check(self, checkpoint: Checkpoint, name: str) -> None:
+        if checkpoint.format != chain.FORMAT:
+            self.problem(f"{name} is of format {checkpoint.format}. Upgrade Gatekeeper to read it.")
+        elif not chain.signed(checkpoint):
+            self.problem(f"{name} has a false signature.")
+        elif self._keys and checkpoint.key not in self._keys:
+            self.problem(f"{name} was signed by a key that you did not give.")
+        elif (checkpoint.seq, checkpoint.hash) != (self._seq, self._hash):
+            self.problem(f"{name} does not match the log: records were cut off or rewritten.")
+        else:
+            self._signed_seq = checkpoint.seq
+
+
+def _intact(entry: exact.Args) -> bool:
+    salt, content = entry["salt"], entry["content"]
+    try:
+        if chain.hash_of(entry) != entry["hash"]:
+            return False
+        if entry["content_digest"] is None:
+            return salt is None and content is None
+        return isinstance(salt, str) and exact.digest(content, salt) == entry["content_digest"]
+    except (UnicodeError, RecursionError):
+        return False
