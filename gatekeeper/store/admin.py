@@ -1,0 +1,67 @@
+"""Writes to what is in force: the rulebook, freezes and tokens."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, insert, select, update
+
+from gatekeeper.rules.access import Actor
+from gatekeeper.rules.change import Record
+from gatekeeper.rules.rulebook import Rulebook
+from gatekeeper.rules.world import Freeze
+from gatekeeper.store import documents, effects
+from gatekeeper.store.tables import freezes, rulebooks, tokens
+from gatekeeper.store.transaction import Transaction
+
+
+def install_rulebook(transaction: Transaction, rulebook: Rulebook) -> None:
+    digests = {action: policy.digest for action, policy in rulebook.policies.items()}
+    row = {"seq": transaction.log_seq + 1, "document": documents.write(rulebook.document)}
+    transaction.change_what_is_in_force(
+        insert(rulebooks).values(row),
+        Record("rulebook_installed", data={"policies": digests}, content=rulebook.document),
+    )
+
+
+def add_freeze(transaction: Transaction, freeze: Freeze) -> None:
+    row = {"id": freeze.id, "created_ms": freeze.created_ms, "document": documents.write(freeze)}
+    transaction.change_what_is_in_force(
+        insert(freezes).values(row),
+        Record("frozen", freeze.by, data=_scope(freeze), content={"reason": freeze.reason}),
+    )
+    effects.recheck_cleared(transaction.flush(), freeze)
+    transaction.commit.timers = True
+
+
+def lift_freeze(transaction: Transaction, freeze: Freeze, by: str) -> None:
+    transaction.change_what_is_in_force(
+        delete(freezes).where(freezes.c.id == freeze.id),
+        Record("unfrozen", by, data=_scope(freeze)),
+    )
+    effects.recheck_frozen(transaction.flush(), freeze)
+    transaction.commit.timers = transaction.commit.anything = True
+
+
+def add_token(transaction: Transaction, holder: Actor, hash_: str, by: str) -> None:
+    roles = sorted(map(str, holder.roles))
+    row = {"id": holder.token_id, "hash": hash_, "name": holder.name, "roles": " ".join(roles)}
+    data = {"token": holder.token_id, "name": holder.name, "roles": roles}
+    transaction.change_what_is_in_force(
+        insert(tokens).values(**row, created_ms=transaction.world.now.wall_ms),
+        Record("token_created", by, data=data),
+    )
+
+
+def revoke_token(transaction: Transaction, holder: Actor, by: str) -> None:
+    now_ms = transaction.world.now.wall_ms
+    transaction.change_what_is_in_force(
+        update(tokens).where(tokens.c.id == holder.token_id).values(revoked_ms=now_ms),
+        Record("token_revoked", by, data={"token": holder.token_id, "name": holder.name}),
+    )
+
+
+def all_tokens(connection: Connection) -> list[Row[Any]]:
+    return list(connection.execute(select(tokens).order_by(tokens.c.created_ms, tokens.c.id)))
+
+
+def _scope(freeze: Freeze) -> dict[str, str | None]:
+    return {"freeze": freeze.id, "action": freeze.action, "agent": freeze.agent, "run": freeze.run}

@@ -1,0 +1,124 @@
+"""Connections and transactions. All that differs between SQLite and PostgreSQL is here."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import filelock
+from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url
+
+from gatekeeper.rules.errors import BadInput, Unavailable
+from gatekeeper.rules.text import visible
+
+READERS = 4
+_PATIENCE_SECONDS = 10
+_MIGRATION_LOCK = 0x6761_7465  # any number will do, as long as every node takes the same
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = make_url(url)
+        self._sqlite = parsed.get_backend_name() == "sqlite"
+        self._turn: AbstractContextManager[Any] = nullcontext()
+        if self._sqlite:
+            path = str(parsed.database)
+            self.name = path
+            self._engine = _sqlite(path)
+            # Before 3.51.3, two processes that write and checkpoint at once can corrupt the WAL.
+            self._turn = filelock.FileLock(f"{path}.lock", _PATIENCE_SECONDS, poll_interval=0.002)
+        else:
+            self.name = f"{parsed.database} on {parsed.host or 'this machine'}"
+            self._engine = _postgresql(url)
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """Commits on leaving, durably."""
+        with self._answering(), self._turn, self._engine.connect() as connection:
+            if self._sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Sees one moment throughout, and blocks no writer."""
+        with self._answering(), self._engine.connect() as connection:
+            if self._sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        """As `write`, for when there may be no head row to lock yet."""
+        with self.write() as connection:
+            if not self._sqlite:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _answering(self) -> Iterator[None]:
+        try:
+            yield
+        except (exc.IntegrityError, exc.DataError):
+            raise  # the fault of one command, not of the database
+        except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
+            cause = visible(str(getattr(error, "orig", error)).partition("\n")[0], 200)
+            raise Unavailable(f"The database ({self.name}) cannot be used: {cause}") from error
+
+
+def _engine(url: str, **connect_args: Any) -> Engine:
+    # Parameters hold agents' arguments, which must not reach a log by way of an exception.
+    return create_engine(
+        url, pool_size=READERS + 1, hide_parameters=True, connect_args=connect_args
+    )
+
+
+def _sqlite(path: str) -> Engine:
+    # Only if it is missing: closing any descriptor of the file would drop this process's locks.
+    if not os.path.exists(path):
+        try:
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY | os.O_EXCL, 0o600))
+        except FileExistsError:
+            pass
+        except OSError as error:
+            raise BadInput(f"{path}: cannot create the database: {error.strerror}.") from None
+    engine = _engine(f"sqlite:///{path}", timeout=_PATIENCE_SECONDS, isolation_level=None)
+
+    @event.listens_for(engine, "connect")
+    def be_durable(connection: Any, _: object) -> None:
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "cache_size=-16000"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(url: str) -> Engine:
+    try:
+        engine = _engine(
+            "postgresql+psycopg://" + url.partition("://")[2],
+            connect_timeout=_PATIENCE_SECONDS,
+            tcp_user_timeout=3000 * _PATIENCE_SECONDS,
+            client_encoding="utf8",
+        )
+    except ImportError:
+        raise BadInput(
+            "PostgreSQL needs its driver. Install Gatekeeper with the `postgres` extra."
+        ) from None
+
+    @event.listens_for(engine, "connect")
+    def be_durable(connection: Any, _: object) -> None:
+        if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
+            connection.execute("SET synchronous_commit = on")
+        connection.execute("SET default_transaction_isolation = 'read committed'")
+        connection.execute(f"SET lock_timeout = '{_PATIENCE_SECONDS}s'")
+        # A node that is paused while it holds the head row must not hold up the others.
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{_PATIENCE_SECONDS // 2}s'")
+        connection.commit()
+
+    return engine

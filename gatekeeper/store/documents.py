@@ -1,0 +1,25 @@
+"""Stored JSON, in and out, with numbers exact."""
+
+from decimal import Decimal
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+
+from gatekeeper.rules import exact
+
+T = TypeVar("T")
+
+
+def write(value: object) -> str:
+    return exact.dumps(value).decode()
+
+
+def read(document: str, type_: type[T]) -> T:
+    value: T = _decoder(type_).decode(document)  # type: ignore[arg-type]
+    return value
+
+
+@cache
+def _decoder(type_: type[Any]) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(type_, float_hook=Decimal)

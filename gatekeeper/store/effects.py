@@ -1,0 +1,216 @@
+"""Queries on effects. Each is bounded, and those on the hot path are index probes."""
+
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Connection,
+    and_,
+    bindparam,
+    false,
+    func,
+    literal_column,
+    or_,
+    select,
+    true,
+    union_all,
+    update,
+)
+
+from gatekeeper.rules import repeats
+from gatekeeper.rules.effect import Effect, Moment
+from gatekeeper.rules.repeats import Asking
+from gatekeeper.rules.schedule import Schedule
+from gatekeeper.rules.states import PENDING, UNFINISHED, State
+from gatekeeper.rules.world import Freeze
+from gatekeeper.store import documents
+from gatekeeper.store.tables import effects
+
+c = effects.c
+
+# Past this many effects of one identity, the standing ones are still found by their folded mark.
+_KIN = 50
+_STANDS = c.stands == literal_column("1")  # a literal, or the partial indexes go unused
+_BY_ID = select(c.id, c.document).where(c.id.in_(bindparam("ids", expanding=True)))
+_INSERT = effects.insert()
+_UPDATE = update(effects).where(c.id == bindparam("target"))
+_NEXT_DUE = select(
+    *(
+        select(func.min(column)).where(column.is_not(None)).scalar_subquery()
+        for column in (c.due_wall_ms, c.due_gate_ms)
+    )
+)
+_DUE_WALL, _DUE_GATE = (
+    select(c.id).where(column <= bindparam("now")).order_by(column).limit(bindparam("most"))
+    for column in (c.due_wall_ms, c.due_gate_ms)
+)
+_TO_SEND = (
+    select(c.id, c.send_at_ms)
+    .where(c.destination == bindparam("destination"), c.send_at_ms.is_not(None))
+    .order_by(c.send_at_ms, c.seq)
+    .limit(bindparam("most"))
+)
+
+
+def by_id(connection: Connection, ids: Collection[str]) -> dict[str, str]:
+    return {row.id: row.document for row in connection.execute(_BY_ID, {"ids": list(ids)})}
+
+
+def sharing_a_mark(connection: Connection, asking: Asking) -> list[Effect]:
+    """Every earlier effect that could change what `repeats.judge` says of a request."""
+    marks = asking.marks
+    folded = (marks.folded, *asking.former_marks)
+    values = {
+        "identity": marks.identity,
+        "lookalike": marks.lookalike,
+        "run": marks.run,
+        "since": asking.now_ms - repeats.RECENT_MS,
+        **{f"folded{n}": mark for n, mark in enumerate(folded)},
+    }
+    found = set(connection.scalars(_probes(len(folded)), values))
+    return [documents.read(document, Effect) for document in found]
+
+
+@cache
+def _probes(folded_marks: int) -> CompoundSelect[Any]:
+    def newest(most: int, order: Any, *where: ColumnElement[bool]) -> Any:
+        probe = select(c.document).where(*where).order_by(order.desc())
+        return select(probe.limit(literal_column(str(most))).subquery())
+
+    folded = [c.folded == bindparam(f"folded{n}") for n in range(folded_marks)]
+    lookalike, run = c.lookalike == bindparam("lookalike"), c.run_mark == bindparam("run")
+    recent_no = c.no_at_ms > bindparam("since")
+    return union_all(
+        newest(_KIN, c.generation, c.identity == bindparam("identity")),
+        *(newest(_KIN, c.seq, mark, _STANDS) for mark in folded),
+        newest(3, c.seq, lookalike, _STANDS),
+        *(newest(1, c.no_at_ms, mark, recent_no) for mark in (*folded, lookalike, run)),
+    )
+
+
+def due(connection: Connection, now: Moment, most: int) -> list[str]:
+    by_wall = connection.scalars(_DUE_WALL, {"now": now.wall_ms, "most": most}).all()
+    by_gate = connection.scalars(_DUE_GATE, {"now": now.gate_ms, "most": most}).all()
+    return list(dict.fromkeys([*by_wall, *by_gate]))
+
+
+def next_due(connection: Connection) -> tuple[int | None, int | None]:
+    """The earliest timer on the wall clock, and on the gate clock."""
+    wall_ms, gate_ms = connection.execute(_NEXT_DUE).one()
+    return wall_ms, gate_ms
+
+
+def to_send(connection: Connection, destination: str, most: int) -> list[tuple[str, int]]:
+    rows = connection.execute(_TO_SEND, {"destination": destination, "most": most})
+    return [(row.id, row.send_at_ms) for row in rows]
+
+
+def page(
+    connection: Connection,
+    *,
+    after: int,
+    most: int,
+    states: Collection[State],
+    equal: list[tuple[str, str]],
+    waiting_for: str | None,
+    freezes: Collection[Freeze],
+) -> Iterator[tuple[int, str]]:
+    query = select(c.seq, c.document).where(c.seq > after, *(c[k] == v for k, v in equal))
+    if waiting_for == "freeze":
+        query = query.where(or_(false(), *map(_in_scope, freezes)))
+    elif waiting_for:
+        query = query.where(_waits_for(waiting_for))
+    if waiting_for:
+        states = PENDING.intersection(states or PENDING)
+        if not states:
+            return
+    # One probe for each state: `IN` would have to sort every match to find the first few.
+    probes = [query.where(c.state == state.value) for state in set(states)] or [query]
+    merged = union_all(*(select(p.order_by(c.seq).limit(most).subquery()) for p in probes))
+    for row in connection.execute(merged.order_by("seq").limit(most)):
+        yield row.seq, row.document
+
+
+def count_unfinished(connection: Connection) -> dict[str, int]:
+    counts = dict.fromkeys(sorted(map(str, UNFINISHED)), 0)
+    query = select(c.state, func.count()).where(c.state.in_(list(counts))).group_by(c.state)
+    return counts | {row[0]: row[1] for row in connection.execute(query)}
+
+
+def recheck_cleared(connection: Connection, freeze: Freeze) -> None:
+    """Make due what a new freeze takes back. What is held stays as it is, however much that is."""
+    _make_due(connection, c.state.in_([State.READY.value, State.SENDING.value]), _in_scope(freeze))
+
+
+def recheck_frozen(connection: Connection, freeze: Freeze) -> None:
+    """Make due what was held for a freeze that is now lifted."""
+    _make_due(connection, c.state == State.HELD.value, _waits_for("freeze"), _in_scope(freeze))
+
+
+def postpone(connection: Connection, id_: str, until_ms: int) -> None:
+    values = {"due_wall_ms": until_ms, "due_gate_ms": None, "send_at_ms": None}
+    connection.execute(update(effects).where(c.id == id_).values(values))
+
+
+def save(
+    connection: Connection, changed: Collection[tuple[Effect, Schedule]], new: dict[str, int]
+) -> None:
+    """`new` gives the `seq` of each effect that has no row yet."""
+    inserts, updates = [], []
+    for effect, schedule in changed:
+        row = _changing_columns(effect, schedule)
+        if effect.id in new:
+            inserts.append(row | _fixed_columns(effect, new[effect.id]))
+        else:
+            updates.append(row | {"target": effect.id})
+    if inserts:
+        connection.execute(_INSERT, inserts)
+    if updates:
+        connection.execute(_UPDATE, updates)
+
+
+def _fixed_columns(effect: Effect, seq: int) -> dict[str, Any]:
+    return {
+        "seq": seq,
+        "id": effect.id,
+        "action": effect.request.action,
+        "agent": effect.request.agent,
+        "run": effect.request.run,
+        "identity": effect.marks.identity,
+        "generation": effect.generation,
+        "folded": effect.marks.folded,
+        "run_mark": effect.marks.run,
+        "created_ms": effect.created_ms,
+    }
+
+
+def _changing_columns(effect: Effect, schedule: Schedule) -> dict[str, Any]:
+    return {
+        "lookalike": effect.marks.lookalike,
+        "destination": effect.terms.destination,
+        "state": effect.state.value,
+        "stands": int(effect.stands),
+        "waiting_for": f" {' '.join(effect.waiting_for)} ",
+        "no_at_ms": effect.no_at_ms,
+        "due_wall_ms": schedule.due_wall_ms,
+        "due_gate_ms": schedule.due_gate_ms,
+        "send_at_ms": schedule.send_at_ms,
+        "document": documents.write(effect),
+    }
+
+
+def _make_due(connection: Connection, *where: ColumnElement[bool]) -> None:
+    connection.execute(update(effects).where(*where).values(due_wall_ms=0))
+
+
+def _waits_for(wait: str) -> ColumnElement[bool]:
+    # Not LIKE, which ignores case on SQLite alone.
+    return func.replace(c.waiting_for, f" {wait} ", "") != c.waiting_for
+
+
+def _in_scope(freeze: Freeze) -> ColumnElement[bool]:
+    scope = {"action": freeze.action, "agent": freeze.agent, "run": freeze.run}
+    return and_(true(), *(c[name] == value for name, value in scope.items() if value is not None))

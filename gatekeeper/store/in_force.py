@@ -1,0 +1,42 @@
+"""The rulebook, freezes and tokens. They change seldom, so each node keeps a copy by epoch."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sqlalchemy import Connection, select
+
+from gatekeeper.rules.access import Actor, Role
+from gatekeeper.rules.rulebook import Rulebook
+from gatekeeper.rules.world import Freeze
+from gatekeeper.store import documents, tables
+
+
+@dataclass(frozen=True, slots=True)
+class InForce:
+    epoch: int
+    rulebook: Rulebook
+    freezes: tuple[Freeze, ...]
+    actors: dict[str, Actor]  # by the hash of a live token
+    token_ids: frozenset[str | None]
+
+
+def load(connection: Connection, epoch: int) -> InForce:
+    rulebooks, freezes, tokens = tables.rulebooks, tables.freezes, tables.tokens
+    newest = select(rulebooks.c.document).order_by(rulebooks.c.seq.desc()).limit(1)
+    frozen = select(freezes.c.document).order_by(freezes.c.created_ms, freezes.c.id)
+    actors = {
+        token.hash: Actor(token.name, frozenset(map(Role, token.roles.split())), token.id)
+        for token in connection.execute(select(tokens).where(tokens.c.revoked_ms.is_(None)))
+    }
+    return InForce(
+        epoch,
+        _rulebook(connection.scalar(newest) or "{}"),
+        tuple(documents.read(document, Freeze) for document in connection.scalars(frozen)),
+        actors,
+        frozenset(actor.token_id for actor in actors.values()),
+    )
+
+
+@lru_cache(maxsize=4)
+def _rulebook(document: str) -> Rulebook:
+    return Rulebook.model_validate_json(document)

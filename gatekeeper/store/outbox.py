@@ -1,0 +1,60 @@
+"""Queries on the outbox: notices that are committed, and that a channel has yet to take."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, delete, select, update
+
+from gatekeeper.rules.change import Notice
+from gatekeeper.store import documents
+from gatekeeper.store.tables import outbox
+
+c = outbox.c
+
+_DUE = (
+    select(c.id, c.effect, c.attempts, c.document)
+    .where(c.channel == bindparam("name"), c.due_ms <= bindparam("now"))
+    .order_by(c.due_ms, c.id)
+    .limit(bindparam("most"))
+)
+_AMONG = c.id.in_(bindparam("ids", expanding=True))
+_LEASE = update(outbox).where(_AMONG).values(due_ms=bindparam("until"), attempts=c.attempts + 1)
+_REMOVE = delete(outbox).where(_AMONG)
+_INSERT = outbox.insert()
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    id: str
+    effect: str
+    attempts: int
+    document: str
+
+    def notice(self) -> Notice:
+        return documents.read(self.document, Notice)
+
+
+def add(connection: Connection, notices: dict[str, Notice], now_ms: int) -> None:
+    rows = [
+        {"id": id_, "channel": notice.channel, "due_ms": now_ms, "attempts": 0}
+        | {"effect": notice.effect, "document": documents.write(notice)}
+        for id_, notice in notices.items()
+    ]
+    connection.execute(_INSERT, rows)
+
+
+def lease(
+    connection: Connection, channel: str, *, now_ms: int, until_ms: int, most: int
+) -> list[Parcel]:
+    rows = connection.execute(_DUE, {"name": channel, "now": now_ms, "most": most}).all()
+    if rows:
+        connection.execute(_LEASE, {"ids": [row.id for row in rows], "until": until_ms})
+    return [Parcel(row.id, row.effect, row.attempts + 1, row.document) for row in rows]
+
+
+def postpone(connection: Connection, id_: str, until_ms: int) -> None:
+    connection.execute(update(outbox).where(c.id == id_).values(due_ms=until_ms))
+
+
+def remove(connection: Connection, ids: Collection[str]) -> None:
+    connection.execute(_REMOVE, {"ids": list(ids)})

@@ -1,0 +1,198 @@
+"""The tables. SQLModel defines them; queries use their Core form, to skip the ORM's costs."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+from gatekeeper.rules.states import State
+
+# An embedded gate shares its process with the user's own SQLModel tables.
+METADATA = MetaData()
+_SERIAL = BigInteger().with_variant(Integer(), "sqlite")
+
+
+class _Row(SQLModel, registry=registry(metadata=METADATA)):
+    metadata = METADATA
+
+
+def _text(**options: Any) -> Any:
+    return Field(sa_type=Text, **options)
+
+
+def _number(**options: Any) -> Any:
+    return Field(sa_type=BigInteger, **options)
+
+
+def _seq() -> Any:
+    return Field(sa_type=_SERIAL, primary_key=True, sa_column_kwargs={"autoincrement": False})
+
+
+def _partial(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
+class Head(_Row, table=True):
+    """One row. Every write locks it, so writers take turns, as the hash chain needs."""
+
+    __tablename__ = "head"
+    __table_args__ = (CheckConstraint("id = 1", name="head_is_one_row"),)
+
+    id: int = _seq()
+    secret: str = _text()  # keys the marks; stored, since losing it would forget every act
+    gate_ms: int = _number()
+    wall_ms: int = _number()
+    log_seq: int = _number()
+    log_hash: str = _text()
+    epoch: int = _number()  # counts changes to the rulebook, the freezes and the tokens
+
+
+class Effect(_Row, table=True):
+    """`document` is the effect. The other columns are copies from it, to search by."""
+
+    __tablename__ = "effects"
+    __table_args__ = (
+        UniqueConstraint("id", name="effects_id"),
+        UniqueConstraint("identity", "generation", name="effects_one_for_each_key"),
+        CheckConstraint(f"state IN {tuple(map(str, State))}", name="effects_state"),
+        CheckConstraint(
+            "send_at_ms IS NULL OR state IN ('ready', 'sending')", name="effects_sent_if_cleared"
+        ),
+        CheckConstraint(
+            "due_wall_ms IS NOT NULL OR state NOT IN ('held', 'ready', 'sending')",
+            name="effects_never_forgotten",
+        ),
+        Index("effects_by_state", "state", "seq"),
+        Index("effects_by_action", "action", "seq"),
+        Index("effects_by_agent", "agent", "seq"),
+        Index("effects_by_run", "run", "seq"),
+        _partial("effects_standing_folded", "folded", "seq", where="stands = 1"),
+        _partial(
+            "effects_standing_lookalike",
+            *("lookalike", "seq"),
+            where="stands = 1 AND lookalike IS NOT NULL",
+        ),
+        _partial("effects_no_folded", "folded", "no_at_ms", where="no_at_ms IS NOT NULL"),
+        _partial("effects_no_lookalike", "lookalike", "no_at_ms", where="no_at_ms IS NOT NULL"),
+        _partial("effects_no_run", "run_mark", "no_at_ms", where="no_at_ms IS NOT NULL"),
+        _partial("effects_due_wall", "due_wall_ms", where="due_wall_ms IS NOT NULL"),
+        _partial("effects_due_gate", "due_gate_ms", where="due_gate_ms IS NOT NULL"),
+        _partial(
+            "effects_to_send", "destination", "send_at_ms", "seq", where="send_at_ms IS NOT NULL"
+        ),
+    )
+
+    seq: int = _seq()  # of its first log record: unlike a sequence, this is in commit order
+    id: str = _text()
+    action: str = _text()
+    agent: str = _text()
+    run: str = _text()
+    identity: str = _text()
+    generation: int = _number()
+    folded: str = _text()
+    run_mark: str = _text()
+    created_ms: int = _number()
+    lookalike: str | None = _text()
+    destination: str = _text()
+    state: str = _text()
+    stands: int = _number()
+    waiting_for: str = _text()
+    no_at_ms: int | None = _number()
+    due_wall_ms: int | None = _number()
+    due_gate_ms: int | None = _number()
+    send_at_ms: int | None = _number()
+    document: str = _text()  # text, since jsonb rewrites numbers and refuses NUL
+
+
+class LogRecord(_Row, table=True):
+    __tablename__ = "log"
+    __table_args__ = (Index("log_by_effect", "effect", "seq"),)
+
+    seq: int = _seq()
+    time: str = _text()
+    gate_ms: int = _number()
+    type: str = _text()
+    actor: str | None = _text()
+    effect: str | None = _text()
+    action: str | None = _text()
+    agent: str | None = _text()
+    run: str | None = _text()
+    state: str | None = _text()
+    policy: str | None = _text()
+    data: str = _text()
+    content_digest: str | None = _text()
+    prev: str = _text()
+    hash: str = _text()
+    salt: str | None = _text()
+    content: str | None = _text()
+
+
+class Checkpoint(_Row, table=True):
+    __tablename__ = "checkpoints"
+
+    seq: int = _seq()
+    document: str = _text()
+
+
+class Outbox(_Row, table=True):
+    __tablename__ = "outbox"
+    __table_args__ = (Index("outbox_due", "channel", "due_ms"),)
+
+    id: str = _text(primary_key=True)
+    effect: str = _text()
+    channel: str = _text()
+    due_ms: int = _number()
+    attempts: int = _number()
+    document: str = _text()
+
+
+class Rulebook(_Row, table=True):
+    """Every rulebook that was ever in force. The newest is."""
+
+    __tablename__ = "rulebooks"
+
+    seq: int = _seq()
+    document: str = _text()
+
+
+class Freeze(_Row, table=True):
+    """Those in force. The log keeps the lifted ones."""
+
+    __tablename__ = "freezes"
+
+    id: str = _text(primary_key=True)
+    created_ms: int = _number()
+    document: str = _text()
+
+
+class Token(_Row, table=True):
+    __tablename__ = "tokens"
+    __table_args__ = (UniqueConstraint("hash", name="tokens_hash"),)
+
+    id: str = _text(primary_key=True)
+    hash: str = _text()
+    name: str = _text()
+    roles: str = _text()
+    created_ms: int = _number()
+    revoked_ms: int | None = _number()
+
+
+head: Table = METADATA.tables["head"]
+effects: Table = METADATA.tables["effects"]
+log: Table = METADATA.tables["log"]
+checkpoints: Table = METADATA.tables["checkpoints"]
+outbox: Table = METADATA.tables["outbox"]
+rulebooks: Table = METADATA.tables["rulebooks"]
+freezes: Table = METADATA.tables["freezes"]
+tokens: Table = METADATA.tables["tokens"]

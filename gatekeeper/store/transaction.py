@@ -1,0 +1,150 @@
+"""One transaction, shared by a batch of commands. It gathers their writes into few statements."""
+
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, Executable, Row, update
+
+from gatekeeper.rules import chain
+from gatekeeper.rules.change import Change, Notice, Record
+from gatekeeper.rules.effect import Effect, Moment
+from gatekeeper.rules.repeats import Asking
+from gatekeeper.rules.schedule import Schedule, schedule
+from gatekeeper.rules.world import World
+from gatekeeper.store import documents, effects, in_force, log, outbox, tables
+from gatekeeper.store.in_force import InForce
+
+_SAVE_HEAD = update(tables.head)
+
+
+class Snapshot:
+    """The store at one moment."""
+
+    def __init__(self, connection: Connection, head: Row[Any], force: InForce, now: Moment) -> None:
+        self.connection = connection
+        self.secret = bytes.fromhex(head.secret)
+        self.log_seq: int = head.log_seq
+        self.log_hash: str = head.log_hash
+        self.in_force = force
+        self.world = World(now, force.rulebook, force.freezes)
+        self._documents: dict[str, str | None] = {}
+        self._effects: dict[str, Effect] = {}
+
+    def prefetch(self, ids: Collection[str]) -> None:
+        if wanted := [i for i in ids if i not in self._effects and i not in self._documents]:
+            self._documents |= dict.fromkeys(wanted) | effects.by_id(self.connection, wanted)
+
+    def effect(self, id_: str) -> Effect | None:
+        self.prefetch([id_])
+        if id_ not in self._effects and (document := self._documents[id_]):
+            self._effects[id_] = documents.read(document, Effect)
+        return self._effects.get(id_)
+
+
+@dataclass(slots=True)
+class Commit:
+    """What one transaction did, for those who wait on it."""
+
+    commands: int = 0
+    records: list[Record] = field(default_factory=list)
+    effects: set[str] = field(default_factory=set)
+    anything: bool = False  # `effects` may be incomplete
+    destinations: set[str] = field(default_factory=set)
+    channels: set[str] = field(default_factory=set)
+    timers: bool = False  # some were brought forward
+
+
+class Transaction(Snapshot):
+    def __init__(self, connection: Connection, head: Row[Any], force: InForce, now: Moment) -> None:
+        super().__init__(connection, head, force, now)
+        self.commit = Commit()
+        self.saves_head = False
+        self._changed: dict[str, tuple[Effect, Schedule]] = {}
+        self._new: dict[str, int] = {}
+        self._changed_marks: set[str | None] = set()
+        self._entries: list[dict[str, Any]] = []
+        self._notices: dict[str, Notice] = {}
+        self._dropped_notices: list[str] = []
+
+    def apply(self, change: Change) -> Effect:
+        """Stage a change with its records and notices, then raise its refusal, if it has one."""
+        effect = change.effect
+        if change.records and change.records[0].type == "requested":
+            self._new[effect.id] = self.log_seq + 1
+        if change.records or effect is not self._effects.get(effect.id):
+            self.reschedule(effect)
+        for record in change.records:
+            self.record(record)
+        for index, notice in enumerate(change.notices):
+            self._notices[f"{self.log_seq:016x}-{index:04x}-{secrets.token_hex(4)}"] = notice
+            self.commit.channels.add(notice.channel)
+        if change.refusal:
+            raise change.refusal
+        return effect
+
+    def reschedule(self, effect: Effect) -> None:
+        """Stage an effect's row, with the timers that it now needs."""
+        timers = schedule(effect, self.world)
+        for version in (effect, self._effects.get(effect.id, effect)):
+            marks = version.marks
+            self._changed_marks |= {marks.identity, marks.folded, marks.lookalike}
+        if effect.no_at_ms is not None:
+            self._changed_marks.add(effect.marks.run)
+        self._changed[effect.id] = (effect, timers)
+        self._effects[effect.id] = effect
+        self.saves_head = True
+        self.commit.effects.add(effect.id)
+        if timers.send_at_ms is not None:
+            self.commit.destinations.add(effect.terms.destination)
+
+    def record(self, record: Record) -> None:
+        self.log_seq += 1
+        salt = secrets.token_hex(16) if record.content else ""
+        entry = chain.link(
+            record, seq=self.log_seq, prev=self.log_hash, now=self.world.now, salt=salt
+        )
+        self.log_hash = entry["hash"]
+        self._entries.append(entry)
+        self.commit.records.append(record)
+        self.saves_head = True
+
+    def sharing_a_mark(self, asking: Asking) -> list[Effect]:
+        marks = asking.marks
+        wanted = {marks.identity, marks.folded, marks.lookalike, marks.run, *asking.former_marks}
+        if not self._changed_marks.isdisjoint(wanted - {None}):
+            self.flush()  # an earlier command of this batch matters to this one
+        return effects.sharing_a_mark(self.connection, asking)
+
+    def drop_notice(self, id_: str) -> None:
+        self._dropped_notices.append(id_)
+
+    def change_what_is_in_force(self, statement: Executable, record: Record) -> None:
+        """Alter the rulebook, freezes or tokens. The commands that follow see it at once."""
+        self.connection.execute(statement)
+        self.record(record)
+        self.in_force = force = in_force.load(self.connection, self.in_force.epoch + 1)
+        self.world = World(self.world.now, force.rulebook, force.freezes)
+
+    def flush(self) -> Connection:
+        """Write what is staged, and return the connection, on which a query will now see it."""
+        if self._changed:
+            effects.save(self.connection, self._changed.values(), self._new)
+        if self._entries:
+            log.append(self.connection, self._entries)
+        if self._notices:
+            outbox.add(self.connection, self._notices, self.world.now.wall_ms)
+        if self._dropped_notices:
+            outbox.remove(self.connection, self._dropped_notices)
+        self._changed, self._new, self._changed_marks = {}, {}, set()
+        self._entries, self._notices, self._dropped_notices = [], {}, []
+        return self.connection
+
+    def finish(self) -> None:
+        self.flush()
+        if self.saves_head:
+            now = self.world.now
+            head = {"gate_ms": now.gate_ms, "wall_ms": now.wall_ms, "epoch": self.in_force.epoch}
+            head_of_log = {"log_seq": self.log_seq, "log_hash": self.log_hash}
+            self.connection.execute(_SAVE_HEAD, head | head_of_log)
