@@ -1,0 +1,18 @@
+"""The console channel.
+
+Its notice is delivered at its commit, when the effect appears in `gatekeeper list`.
+This only echoes it where the gate runs, and leaves the agent's words out of that log.
+"""
+
+import logging
+
+from gatekeeper.rules.change import Notice
+
+logger = logging.getLogger("gatekeeper.notices")
+
+
+class ConsoleChannel:
+    async def deliver(self, notice: Notice) -> None:
+        logger.warning(
+            "For %s: %s See `gatekeeper show %s`.", notice.person, notice.headline, notice.effect
+        )

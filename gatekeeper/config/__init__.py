@@ -1,0 +1,1 @@
+"""Reading `gatekeeper.yaml` and the policies, with a file and a line for every mistake."""

@@ -1,0 +1,78 @@
+"""The keys of `gatekeeper.yaml`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from gatekeeper.destinations.http import HttpSettings
+from gatekeeper.rules.effect import CALLER
+from gatekeeper.rules.schema import Model, Name, Names, OneOrMany, mistake_at
+
+SQLITE = "sqlite:///"
+_POSTGRESQL = re.compile(
+    r"postgres(ql)?(\+psycopg)?://(.*@)?[^:/@?]*(:\d+)?(/.*)?|postgres\S*\]\S*"
+)
+
+
+def _database(url: str) -> str:
+    file = url.removeprefix(SQLITE)
+    if url.startswith(SQLITE) and file and ":memory:" not in file and "?" not in file:
+        return url
+    if _POSTGRESQL.fullmatch(url):
+        return url
+    raise ValueError("give sqlite:///FILE or postgresql://USER:PASSWORD@HOST:PORT/NAME")
+
+
+def _address(listen: str) -> str:
+    host, _, port = listen.rpartition(":")
+    if not (host and port.isdecimal() and len(port) <= 5 and int(port) < 2**16):
+        raise ValueError("give HOST:PORT, such as 127.0.0.1:8470")
+    return listen
+
+
+def _or_empty(value: Any) -> Any:
+    return {} if value is None else value
+
+
+class PersonSettings(Model):
+    slack: str | None = None
+    email: str | None = None
+    groups: Names = ()
+
+
+class Settings(Model):
+    database: Annotated[str, AfterValidator(_database), Field(repr=False)] = (
+        f"{SQLITE}gatekeeper.db"
+    )
+    signing_key: Path = Path("gatekeeper.key")
+    listen: Annotated[str, AfterValidator(_address)] = "127.0.0.1:8470"
+    policies: Annotated[tuple[Path, ...], OneOrMany] = (Path("policies"),)
+    people: Annotated[
+        dict[Name, Annotated[PersonSettings, BeforeValidator(_or_empty)]],
+        BeforeValidator(_or_empty),
+    ] = {}
+    fallback: Names = ()
+    destinations: Annotated[dict[Name, HttpSettings], BeforeValidator(_or_empty)] = {}
+
+    @model_validator(mode="after")
+    def _names_are_unambiguous(self) -> Self:
+        if CALLER in self.destinations:
+            raise mistake_at("destinations", f'"{CALLER}" is built in. Choose another name.')
+        for person in self.people.values():
+            for group in self.people.keys() & person.groups:
+                raise mistake_at("people", f'"{group}" is both a person and a group. Rename one.')
+        return self
+
+    def relative_to(self, directory: Path) -> Self:
+        database = self.database
+        if database.startswith(SQLITE):
+            database = SQLITE + str((directory / database.removeprefix(SQLITE)).absolute())
+        return self.model_copy(
+            update={
+                "database": database,
+                "signing_key": directory / self.signing_key,
+                "policies": tuple(directory / path for path in self.policies),
+            }
+        )

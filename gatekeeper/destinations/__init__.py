@@ -1,0 +1,15 @@
+"""Where the gate sends effects itself: one small file for each kind."""
+
+from typing import Protocol
+
+from gatekeeper.rules.effect import Effect, Receipt
+
+
+class Destination(Protocol):
+    # How many attempts it takes at once. Each destination has its own, so none delays another.
+    concurrency: int
+
+    async def send(self, effect: Effect) -> Receipt:
+        """Make one attempt, with no retry. `UNSENT` needs proof; an exception is doubt."""
+
+    async def close(self) -> None: ...

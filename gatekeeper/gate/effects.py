@@ -1,0 +1,125 @@
+"""The commands on one effect. Each loads it, asks the rules, and stages what they return."""
+
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from gatekeeper.gate import inputs
+from gatekeeper.gate.ids import new_id, new_salt
+from gatekeeper.rules import intake, life, present, views
+from gatekeeper.rules.access import PEOPLE, Actor
+from gatekeeper.rules.change import Change
+from gatekeeper.rules.effect import CALLER, Effect, Receipt, Request
+from gatekeeper.rules.errors import BadInput, Conflict, Forbidden, NotFound
+from gatekeeper.rules.states import Outcome, State
+from gatekeeper.rules.text import quoted
+from gatekeeper.store.transaction import Snapshot, Transaction
+
+
+def request(tx: Transaction, actor: Actor, given: inputs.Request) -> Any:
+    asked = Request(given.action, given.args, actor.name, given.run, given.reason, given.repeat_of)
+    asking = intake.asking_for(asked, tx.world, tx.secret)
+    if given.repeat_of:
+        original = tx.effect(given.repeat_of)
+        if original is None or original.request.action != given.action:
+            raise BadInput(
+                f"repeat_of must be the id of an earlier {given.action}, "
+                f"and {quoted(given.repeat_of)} is not.",
+                code="unknown_original",
+            )
+    id_ = new_id("ef")
+    earlier = tx.sharing_a_mark(asking)
+    change = intake.request(asking, earlier, tx.world, id_=id_, salt=new_salt(), secret=tx.secret)
+    effect = tx.apply(change)
+    return present.effect_for(actor, effect, tx.world, duplicate=effect.id != id_)
+
+
+def review(tx: Transaction, actor: Actor, given: inputs.Review) -> views.Effect:
+    effect, verdict = find(tx, actor, given.id), given.outcome
+    change = life.review(
+        effect, tx.world, by=actor.name, verdict=verdict, digest=given.digest, note=given.note
+    )
+    return _commit(tx, change)
+
+
+def open_(tx: Transaction, actor: Actor, given: inputs.One) -> views.Effect:
+    return _commit(tx, life.open_(find(tx, actor, given.id), tx.world, by=actor.name))
+
+
+def approve(tx: Transaction, actor: Actor, given: inputs.Approve) -> views.Effect:
+    effect = find(tx, actor, given.id)
+    return _commit(tx, life.approve(effect, tx.world, by=actor.name, digest=given.digest))
+
+
+def stop(tx: Transaction, actor: Actor, given: inputs.Stop) -> views.Effect:
+    effect = _own_or_overseen(tx, actor, given.id)
+    return _commit(tx, life.stop(effect, tx.world, by=actor.name, reason=given.reason))
+
+
+def revise(tx: Transaction, actor: Actor, given: inputs.Revise) -> views.Effect:
+    effect, salt = _own_or_overseen(tx, actor, given.id), new_salt()
+    asking = intake.asking_for(replace(effect.request, args=given.args), tx.world, tx.secret)
+    revision = intake.revised(effect, asking, tx.sharing_a_mark(asking), salt)
+    change = life.revise(
+        effect, tx.world, by=actor.name, digest=given.digest, revision=revision, salt=salt
+    )
+    return _commit(tx, change)
+
+
+def claim(tx: Transaction, actor: Actor, given: inputs.One) -> views.Claim:
+    effect, lease = _performed_by(tx, actor, given.id), new_id("lease")
+    view = _commit(tx, life.release(effect, tx.world, lease=lease, by=actor.name))
+    view = replace(view, message="You hold the claim: perform it once, then complete it.")
+    return views.Claim(**asdict(view), lease=lease, lease_seconds=life.CALLER_LEASE_MS / 1000)
+
+
+def heartbeat(tx: Transaction, actor: Actor, given: inputs.Heartbeat) -> views.Effect:
+    effect = _performed_by(tx, actor, given.id)
+    return _commit(tx, life.heartbeat(effect, tx.world, lease=given.lease))
+
+
+def complete(tx: Transaction, actor: Actor, given: inputs.Complete) -> views.Effect:
+    effect = _performed_by(tx, actor, given.id)
+    receipt = Receipt(Outcome(given.outcome), given.reason, given.result)
+    change = life.complete(effect, tx.world, lease=given.lease, receipt=receipt, by=actor.name)
+    return _commit(tx, change)
+
+
+def resolve(tx: Transaction, actor: Actor, given: inputs.Resolve) -> views.Effect:
+    effect, outcome = find(tx, actor, given.id), State(given.outcome)
+    if actor.name == effect.request.agent:
+        raise Forbidden("An agent cannot settle its own doubt. Ask another person to.")
+    change = life.resolve(effect, tx.world, by=actor.name, outcome=outcome, note=given.note)
+    return _commit(tx, change)
+
+
+def find(snapshot: Snapshot, actor: Actor, id_: str) -> Effect:
+    effect = snapshot.effect(id_)
+    if effect is None or not actor.knows_of(effect):
+        raise NotFound(f"There is no effect {quoted(id_)}.")
+    return effect
+
+
+def _own_or_overseen(tx: Transaction, actor: Actor, id_: str) -> Effect:
+    effect = find(tx, actor, id_)
+    if not (actor.owns(effect) or actor.roles & PEOPLE):
+        raise Forbidden("This effect is another agent's.")
+    return effect
+
+
+def _performed_by(tx: Transaction, actor: Actor, id_: str) -> Effect:
+    effect = find(tx, actor, id_)
+    if not actor.owns(effect):
+        raise Forbidden("This effect is another agent's.")
+    if effect.terms.destination != CALLER:
+        raise Conflict(
+            f"The gate sends this effect to {effect.terms.destination} itself. Wait for it.",
+            code="not_for_caller",
+            id=effect.id,
+            state=effect.state,
+        )
+    return effect
+
+
+def _commit(tx: Transaction, change: Change) -> views.Effect:
+    return present.effect_view(tx.apply(change), tx.world)

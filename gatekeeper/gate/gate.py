@@ -1,0 +1,124 @@
+"""The gate: checks who is asking and what they sent, then runs the operation."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from gatekeeper.gate import effects, freezes, inputs, queries, tokens
+from gatekeeper.gate.signer import Signer
+from gatekeeper.gate.waiters import Waiters
+from gatekeeper.keys import SigningKey
+from gatekeeper.routes import ROUTES, Route
+from gatekeeper.rules import limits, views
+from gatekeeper.rules.access import Actor
+from gatekeeper.rules.errors import BadInput, Forbidden
+from gatekeeper.rules.exact import Args
+from gatekeeper.rules.rulebook import Rulebook
+from gatekeeper.rules.schema import explain
+from gatekeeper.rules.text import listed
+from gatekeeper.store import admin
+from gatekeeper.store.store import Store
+from gatekeeper.store.transaction import Snapshot, Transaction
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """`urgent` writes skip the queue: they make things safer, or report what has happened."""
+
+    takes: type[inputs.Input]
+    gives: type
+    run: Callable[[Any, Actor, Any], Any]
+    how: Literal["read", "wait", "write", "urgent", "sign"]
+
+
+OPERATIONS = {
+    "request": Operation(inputs.Request, views.Effect, effects.request, "write"),
+    "list": Operation(inputs.List, views.EffectPage, queries.list_, "read"),
+    "get": Operation(inputs.Get, views.Effect, queries.get, "wait"),
+    "review": Operation(inputs.Review, views.Effect, effects.review, "urgent"),
+    "open": Operation(inputs.One, views.Effect, effects.open_, "urgent"),
+    "approve": Operation(inputs.Approve, views.Effect, effects.approve, "write"),
+    "stop": Operation(inputs.Stop, views.Effect, effects.stop, "urgent"),
+    "revise": Operation(inputs.Revise, views.Effect, effects.revise, "write"),
+    "claim": Operation(inputs.One, views.Claim, effects.claim, "write"),
+    "heartbeat": Operation(inputs.Heartbeat, views.Effect, effects.heartbeat, "urgent"),
+    "complete": Operation(inputs.Complete, views.Effect, effects.complete, "urgent"),
+    "resolve": Operation(inputs.Resolve, views.Effect, effects.resolve, "write"),
+    "freeze": Operation(inputs.Freeze, views.Freeze, freezes.freeze, "urgent"),
+    "freezes": Operation(inputs.Input, views.FreezePage, queries.freezes, "read"),
+    "unfreeze": Operation(inputs.One, views.Freeze, freezes.unfreeze, "write"),
+    "log": Operation(inputs.Log, views.LogPage, queries.read_log, "read"),
+    "checkpoint": Operation(inputs.Input, views.Checkpoint, queries.me, "sign"),
+    "me": Operation(inputs.Input, views.Me, queries.me, "read"),
+}
+
+
+class Gate:
+    def __init__(self, store: Store, key: SigningKey | None) -> None:
+        self.store = store
+        self.signer = Signer(store, key)
+        self.waiters = Waiters()
+        store.listeners.append(self.waiters.wake)
+
+    async def call(self, actor: Actor, name: str, fields: Args) -> Any:
+        """Run the operation `name` of `routes.ROUTES`."""
+        authorize(actor, ROUTES[name])
+        operation = OPERATIONS[name]
+        given = _validate(operation.takes, fields)
+
+        def run(snapshot: Snapshot) -> Any:
+            tokens.check_still_live(snapshot, actor)
+            return operation.run(snapshot, actor, given)
+
+        match operation.how:
+            case "read":
+                return await self.store.read(run)
+            case "wait":
+                return await self._wait(run, given)
+            case "sign":
+                await self.store.read(run)
+                return await self.signer.checkpoint()
+            case how:
+                effect = getattr(given, "id", None)
+                return await self.store.write(run, effect=effect, urgent=how == "urgent")
+
+    async def install(self, rulebook: Rulebook) -> None:
+        """Put a rulebook in force, for every node that shares the database."""
+
+        def command(tx: Transaction) -> None:
+            successor = rulebook.succeeding(tx.world.rulebook)
+            if successor.document != tx.world.rulebook.document:
+                admin.install_rulebook(tx, successor)
+
+        await self.store.write(command)
+
+    async def _wait(self, get: Callable[[Snapshot], tuple[Any, bool]], given: inputs.Get) -> Any:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + min(given.wait, limits.WAIT_SECONDS)
+        with self.waiters.watching(given.id) as changed:
+            while True:
+                changed.clear()
+                view, over = await self.store.read(get)
+                if over or self.waiters.dismissed or loop.time() >= deadline:
+                    return view
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout_at(deadline):
+                        await changed.wait()
+
+
+def authorize(actor: Actor, route: Route) -> None:
+    if actor.roles.isdisjoint(route.roles):
+        needs, has = listed(sorted(route.roles), "or"), listed(sorted(actor.roles))
+        raise Forbidden(f"This needs the role {needs}, and {actor.name} is {has}.")
+
+
+def _validate(model: type[inputs.Input], fields: Args) -> Any:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        mistakes = [sentence for _, sentence in explain(error)][:5]
+        raise BadInput(f"The request is not valid: {' '.join(mistakes)}") from None

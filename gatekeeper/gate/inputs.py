@@ -1,0 +1,113 @@
+"""What each operation takes."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from gatekeeper.rules import limits
+from gatekeeper.rules.schema import Model, Name, OneOrMany, check_name
+from gatekeeper.rules.states import State, Verdict
+from gatekeeper.rules.text import listed
+
+_WAITS = ("notice", "window", "opened", "approval", "freeze", "budget")
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("use printable characters, on one line")
+    return text
+
+
+def _wait(wait: str) -> str:
+    if wait.startswith("review:"):
+        check_name(wait.removeprefix("review:"))
+    elif wait not in _WAITS:
+        raise ValueError(f"give {listed([*_WAITS, 'review:NAME'], 'or')}")
+    return wait
+
+
+Line = Annotated[str, Field(min_length=1, max_length=limits.RUN_CHARS), AfterValidator(_printable)]
+Text = Annotated[str, Field(max_length=limits.TEXT_CHARS)]
+Words = Annotated[str, Field(min_length=1, max_length=limits.TEXT_CHARS)]
+
+
+class Input(Model):
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
+
+
+class One(Input):
+    id: Line
+
+
+class Request(Input):
+    action: Line
+    args: dict[str, Any]
+    run: Line
+    reason: Text | None = None
+    repeat_of: Line | None = None
+
+
+class Get(One):
+    wait: float = Field(default=0, ge=0, allow_inf_nan=False)
+
+
+class Page(Input):
+    cursor: int = Field(default=0, ge=0, lt=2**63, description="The `next` of the page before.")
+    limit: int = Field(default=100, ge=1, le=limits.PAGE_ITEMS)
+
+
+class List(Page):
+    state: Annotated[tuple[State, ...], OneOrMany] = ()
+    action: Line | None = None
+    agent: Line | None = None
+    run: Line | None = None
+    waiting_for: Annotated[str, AfterValidator(_wait)] | None = None
+
+
+class Log(Page):
+    effect: Line | None = None
+
+
+class Review(One):
+    outcome: Verdict
+    digest: Line
+    note: Text | None = None
+
+
+class Approve(One):
+    digest: Line
+
+
+class Stop(One):
+    # A stop is never refused for what it says, so a long reason is cut.
+    reason: Annotated[
+        str | None, BeforeValidator(lambda r: None if r is None else str(r)[: limits.TEXT_CHARS])
+    ] = None
+
+
+class Revise(One):
+    args: dict[str, Any]
+    digest: Line
+
+
+class Heartbeat(One):
+    lease: Line
+
+
+class Complete(One):
+    lease: Line
+    outcome: Literal["delivered", "failed", "in_doubt"]
+    result: Any = None
+    reason: Text | None = None
+
+
+class Resolve(One):
+    outcome: Literal["delivered", "failed"]
+    note: Words
+
+
+class Freeze(Input):
+    action: Line | None = None
+    agent: Name | None = None
+    run: Line | None = None
+    reason: Words

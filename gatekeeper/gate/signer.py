@@ -1,0 +1,47 @@
+"""Signing checkpoints of the log."""
+
+from gatekeeper.keys import SigningKey
+from gatekeeper.rules import chain
+from gatekeeper.rules.errors import Conflict
+from gatekeeper.rules.views import Checkpoint
+from gatekeeper.store import log
+from gatekeeper.store.store import Store
+from gatekeeper.store.transaction import Transaction
+
+
+class Signer:
+    def __init__(self, store: Store, key: SigningKey | None) -> None:
+        self._store, self._key = store, key
+        self._last: Checkpoint | None = None
+
+    async def checkpoint(self) -> Checkpoint:
+        """One that covers the whole log. With no key, the newest that there is."""
+        if self._key is None:
+            found = await self._store.read(lambda s: log.newest_checkpoint(s.connection))
+        else:
+            found = self._last = await self._store.write(self._sign)
+        if found is None:
+            raise Conflict(
+                "The log has no checkpoint yet. Run the gate once, with its signing key.",
+                code="no_checkpoint",
+            )
+        return found
+
+    def _sign(self, tx: Transaction) -> Checkpoint | None:
+        assert self._key is not None
+        connection = tx.flush()
+        newest = log.newest_checkpoint(connection)
+        # A signature on a rewritten log would vouch for the forgery.
+        for earlier in (newest, self._last):
+            if earlier and log.hash_at(connection, earlier.seq) != earlier.hash:
+                raise Conflict(
+                    f"The log no longer matches its checkpoint at record {earlier.seq}, "
+                    "so it was not signed. Run `gatekeeper log verify`.",
+                    code="log_altered",
+                )
+        if tx.log_seq == (newest.seq if newest else 0):
+            return newest
+        now_ms = tx.world.now.wall_ms
+        checkpoint = chain.sign(self._key, seq=tx.log_seq, hash_=tx.log_hash, now_ms=now_ms)
+        log.add_checkpoint(connection, checkpoint)
+        return checkpoint

@@ -1,0 +1,130 @@
+"""A node: a gate, with the services that run while it is up."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from typing import Self
+
+from gatekeeper import keys
+from gatekeeper.channels import Channel
+from gatekeeper.channels.console import ConsoleChannel
+from gatekeeper.clock import Clock, SystemClock
+from gatekeeper.config.load import Configuration
+from gatekeeper.destinations import Destination
+from gatekeeper.destinations.http import HttpDestination
+from gatekeeper.gate.gate import Gate
+from gatekeeper.node.checkpoints import Checkpoints
+from gatekeeper.node.courier import Courier
+from gatekeeper.node.sender import Sender
+from gatekeeper.node.service import Service, report
+from gatekeeper.node.timers import Timers
+from gatekeeper.rules.errors import GatekeeperError, Unavailable
+from gatekeeper.rules.rulebook import CONSOLE
+from gatekeeper.store.store import Store
+from gatekeeper.store.transaction import Commit
+
+
+class Node:
+    def __init__(
+        self, gate: Gate, destinations: Mapping[str, Destination], channels: Mapping[str, Channel]
+    ) -> None:
+        self.gate, store = gate, gate.store
+        self._timers = Timers(store)
+        self._couriers = {name: Courier(store, name, c) for name, c in channels.items()}
+        self._senders = {name: Sender(store, name, d) for name, d in destinations.items()}
+        self._services: list[Service] = [
+            self._timers,
+            *self._couriers.values(),
+            *self._senders.values(),
+            Checkpoints(store, gate.signer),
+        ]
+        self._loops: dict[Service, asyncio.Task[None]] = {}
+        self._holders = 0
+        self._closing = False
+        store.listeners.append(self._wake)
+
+    @classmethod
+    async def open(
+        cls,
+        configuration: Configuration,
+        *,
+        clock: Clock | None = None,
+        destinations: Mapping[str, Destination] | None = None,
+        channels: Mapping[str, Channel] | None = None,
+    ) -> Self:
+        """Open the store and put the configuration's rulebook in force. The node starts down."""
+        settings = configuration.settings
+        key = keys.ensure_signing_key(settings.signing_key)
+        gate = Gate(await asyncio.to_thread(Store, settings.database, clock or SystemClock()), key)
+        try:
+            await gate.install(configuration.rulebook)
+        except BaseException:
+            await gate.store.close()
+            raise
+        if destinations is None:
+            destinations = {name: HttpDestination(d) for name, d in settings.destinations.items()}
+        return cls(gate, destinations, {CONSOLE: ConsoleChannel(), **(channels or {})})
+
+    @contextlib.asynccontextmanager
+    async def up(self) -> AsyncIterator[None]:
+        """While anyone is inside this, windows run and effects are sent."""
+        self._holders += 1
+        if self._holders == 1 and not self._closing:
+            self.gate.store.uptime.set_up(True)
+            for service in self._services:
+                service.wake.set()
+                if service not in self._loops or self._loops[service].done():
+                    loop = service.run_while(lambda: self._holders > 0 and not self._closing)
+                    self._loops[service] = asyncio.create_task(loop)
+        try:
+            yield
+            if self._holders == 1 and not self._closing:
+                with contextlib.suppress(Unavailable):
+                    await self._timers.run_once()  # keep the time since the last tick
+        finally:
+            self._holders -= 1
+            if not self._holders:
+                self.gate.store.uptime.set_up(False)
+
+    async def settle(self) -> int | None:
+        """Do all that is due now, in place of `up`. Return the milliseconds until more is."""
+        while True:
+            due = [await service.run_once() for service in self._services]
+            busy = await self._finish_jobs()
+            soonest = min((ms for ms in due if ms is not None), default=None)
+            if not busy and soonest != 0:
+                return soonest
+
+    def begin_closing(self) -> None:
+        """Release nothing more, stop the gate clock, and answer every wait."""
+        self._closing = True
+        self.gate.store.uptime.set_up(False)
+        self.gate.waiters.dismiss()
+        for service in self._services:
+            service.wake.set()
+
+    async def close(self) -> None:
+        """Let the attempts under way end, store their receipts, and sign the log."""
+        self.begin_closing()
+        await asyncio.gather(*self._loops.values())
+        await self._finish_jobs()
+        for sender in self._senders.values():
+            await sender.destination.close()
+        try:
+            await self.gate.signer.checkpoint()
+        except GatekeeperError as error:
+            report("The last checkpoint was not signed", error)
+        await self.gate.store.close()
+
+    async def _finish_jobs(self) -> bool:
+        jobs = [job for service in self._services for job in service.jobs]
+        await asyncio.gather(*jobs, return_exceptions=True)
+        return bool(jobs)
+
+    def _wake(self, commit: Commit) -> None:
+        if commit.timers:
+            self._timers.wake.set()
+        for name in commit.channels & self._couriers.keys():
+            self._couriers[name].wake.set()
+        for name in commit.destinations & self._senders.keys():
+            self._senders[name].wake.set()

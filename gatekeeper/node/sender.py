@@ -1,0 +1,79 @@
+"""Sends ready effects to one destination."""
+
+import asyncio
+from functools import partial
+
+from gatekeeper.destinations import Destination
+from gatekeeper.gate.ids import new_id
+from gatekeeper.node.service import Service, for_each, report
+from gatekeeper.rules import life
+from gatekeeper.rules.effect import Effect, Receipt
+from gatekeeper.rules.errors import Unavailable
+from gatekeeper.rules.states import Outcome
+from gatekeeper.rules.times import SECOND, backoff_ms
+from gatekeeper.store import effects
+from gatekeeper.store.store import Store
+from gatekeeper.store.transaction import Transaction
+
+# About half a minute. After that the lease lapses, which is safe.
+_TRIES_TO_STORE_A_RECEIPT = 7
+
+
+class Sender(Service):
+    def __init__(self, store: Store, name: str, destination: Destination) -> None:
+        super().__init__()
+        self._store, self._name, self.destination = store, name, destination
+
+    async def run_once(self) -> int | None:
+        # Only what can be sent at once is released: until then, it can still be stopped.
+        room = self.destination.concurrency - len(self.jobs)
+        if room <= 0:
+            return None
+        released, due_ms = await self._store.write(partial(self._release, room))
+        for effect in released:
+            self.start_job(self._send(effect))
+        return due_ms
+
+    def _release(self, room: int, tx: Transaction) -> tuple[list[Effect], int | None]:
+        now_ms = tx.world.now.wall_ms
+        queue = effects.to_send(tx.flush(), self._name, room)
+        due = [id_ for id_, at_ms in queue if at_ms <= now_ms]
+        released = []
+
+        def last_check(effect: Effect) -> None:
+            change = life.release(effect, tx.world, lease=new_id("lease"))
+            cleared, change.refusal = change.refusal is None, None
+            tx.reschedule(tx.apply(change))
+            if cleared:
+                released.append(change.effect)
+
+        for_each(tx, due, last_check)
+        return released, max(queue[0][1] - now_ms, 0) if queue else None
+
+    async def _send(self, effect: Effect) -> None:
+        assert effect.attempt is not None
+        lease, receipt = effect.attempt.lease, await self._attempt(effect)
+
+        def store(tx: Transaction) -> None:
+            current = tx.effect(effect.id)
+            assert current is not None
+            tx.apply(life.complete(current, tx.world, lease=lease, receipt=receipt))
+
+        for tries in range(1, _TRIES_TO_STORE_A_RECEIPT + 1):
+            try:
+                return await self._store.write(store, effect=effect.id, urgent=True)
+            except Unavailable:
+                if tries == _TRIES_TO_STORE_A_RECEIPT:
+                    raise
+                await asyncio.sleep(backoff_ms(tries) / SECOND)
+
+    async def _attempt(self, effect: Effect) -> Receipt:
+        assert effect.attempt is not None
+        if self._store.clock.wall_ms() - effect.attempt.started_ms >= life.LEASE_MARGIN_MS:
+            # The attempt could outlive its lease, and arrive after a person has resolved it.
+            return Receipt(Outcome.UNSENT, "this node was paused before it could send")
+        try:
+            return await self.destination.send(effect)
+        except Exception as error:
+            report(f"The destination {self._name} broke on {effect.id}", error)
+            return Receipt(Outcome.IN_DOUBT, f"the attempt raised {type(error).__name__}")

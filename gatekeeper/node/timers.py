@@ -1,0 +1,31 @@
+"""Ends windows, escalates, expires effects and lapses leases. It also keeps the gate clock."""
+
+from gatekeeper.node.service import Service, for_each
+from gatekeeper.rules import life
+from gatekeeper.store import effects
+from gatekeeper.store.store import Store
+from gatekeeper.store.transaction import Transaction
+
+# Small enough that a stop, which waits for at most one pass, is still answered at once.
+_PASS = 200
+
+
+class Timers(Service):
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self._store = store
+
+    async def run_once(self) -> int | None:
+        # Urgent, so that a long queue of requests does not look like downtime.
+        return await self._store.write(_advance_what_is_due, urgent=True)
+
+
+def _advance_what_is_due(tx: Transaction) -> int | None:
+    now = tx.world.now
+    due = effects.due(tx.flush(), now, _PASS)
+    for_each(tx, due, lambda effect: tx.reschedule(tx.apply(life.advance(effect, tx.world))))
+    wall_ms, gate_ms = effects.next_due(tx.flush())
+    # The clock is stored only while a window runs on it, so an idle gate writes nothing.
+    tx.saves_head |= gate_ms is not None
+    timers = ((wall_ms, now.wall_ms), (gate_ms, now.gate_ms))
+    return min((max(at - now_ms, 0) for at, now_ms in timers if at is not None), default=None)

@@ -1,0 +1,42 @@
+"""Every operation, where it lives in the HTTP API, and who may call it."""
+
+from dataclasses import dataclass
+
+from gatekeeper.rules.access import OVERSEERS, PEOPLE, Role
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    method: str
+    path: str
+    roles: frozenset[Role]
+    summary: str
+
+
+_AGENT = frozenset({Role.AGENT})
+_REVIEWER = frozenset({Role.REVIEWER})
+_READERS = OVERSEERS | _AGENT
+_AUDIT = frozenset({Role.AUDITOR, Role.OPERATOR})
+_ONE = "/v1/effects/{id}"
+
+ROUTES = {
+    "request": Route("POST", "/v1/effects", _AGENT, "Ask for an effect"),
+    "list": Route("GET", "/v1/effects", _READERS, "List effects, oldest first"),
+    "get": Route("GET", _ONE, _READERS, "Read an effect, or wait until you can act on it"),
+    "review": Route("POST", f"{_ONE}/reviews", _REVIEWER, "Give a verdict on a digest"),
+    "open": Route("POST", f"{_ONE}/open", PEOPLE, "Read an effect, and say that you have looked"),
+    "approve": Route("POST", f"{_ONE}/approve", PEOPLE, "Approve a digest"),
+    "stop": Route("POST", f"{_ONE}/stop", PEOPLE | _AGENT, "Stop an effect"),
+    "revise": Route("POST", f"{_ONE}/revise", PEOPLE | _AGENT, "Change the arguments"),
+    "claim": Route("POST", f"{_ONE}/claim", _AGENT, "Win the right to perform an effect"),
+    "heartbeat": Route("POST", f"{_ONE}/heartbeat", _AGENT, "Extend a lease"),
+    "complete": Route("POST", f"{_ONE}/complete", _AGENT, "Say how a claimed effect went"),
+    "resolve": Route("POST", f"{_ONE}/resolve", PEOPLE, "Settle an effect that is in doubt"),
+    "freeze": Route("POST", "/v1/freezes", PEOPLE, "Release nothing in a scope"),
+    "freezes": Route("GET", "/v1/freezes", PEOPLE | _AUDIT, "List the freezes in force"),
+    "unfreeze": Route("DELETE", "/v1/freezes/{id}", PEOPLE, "Lift a freeze"),
+    "log": Route("GET", "/v1/log", _AUDIT, "Read the log, oldest first"),
+    "checkpoint": Route("POST", "/v1/log/checkpoints", _AUDIT, "Sign the log as it is now"),
+    "me": Route("GET", "/v1/me", frozenset(Role) - {Role.METRICS}, "Say who this token speaks as"),
+}
+METRICS = Route("GET", "/metrics", _AUDIT | {Role.METRICS}, "Metrics, for Prometheus")
