@@ -1,0 +1,161 @@
+"""The ASGI application."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from gatekeeper.api import openapi
+from gatekeeper.api.metrics import CONTENT_TYPE, Metrics
+from gatekeeper.gate import tokens
+from gatekeeper.gate.gate import Gate, authorize
+from gatekeeper.routes import METRICS, ROUTES
+from gatekeeper.rules import exact, views
+from gatekeeper.rules.access import Actor
+from gatekeeper.rules.errors import BadInput, GatekeeperError, Unauthenticated, Unavailable
+from gatekeeper.rules.exact import Args
+from gatekeeper.rules.text import quoted
+
+logger = logging.getLogger("gatekeeper")
+
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+def create_app(gate: Gate) -> FastAPI:
+    app = FastAPI(
+        title="Gatekeeper",
+        version=version("rewind-gatekeeper"),
+        docs_url=None,  # both pages would load scripts from another host
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers={HTTPException: _no_such_route},
+    )
+    metrics = Metrics(gate.store)
+
+    def operation(name: str) -> Endpoint:
+        async def endpoint(request: Request) -> Response:
+            actor = await _authenticate(gate, request)
+            authorize(actor, ROUTES[name])  # before a body is read
+            answer = await gate.call(actor, name, await _fields(request))
+            return _json(answer, 201 if _created(name, answer) else 200)
+
+        return endpoint
+
+    async def scrape(request: Request) -> Response:
+        actor = await _authenticate(gate, request)
+        authorize(actor, METRICS)
+        return Response(await metrics.render(actor), media_type=CONTENT_TYPE)
+
+    async def healthz(_: Request) -> Response:
+        return _json({"status": "ok"})
+
+    async def readyz(_: Request) -> Response:
+        if gate.waiters.dismissed:
+            raise Unavailable("The gate is shutting down.")
+        try:
+            await gate.store.write(lambda _: None, urgent=True)
+        except Unavailable:
+            # Anyone may ask, so the cause, which names the database, stays in the gate's own log.
+            raise Unavailable("The gate cannot write to its database.") from None
+        return _json({"status": "ready"})
+
+    def add(name: str, method: str, path: str, endpoint: Endpoint, described: Args) -> None:
+        answering = _answering(name, endpoint, metrics)
+        app.add_api_route(
+            path, answering, methods=[method], name=name, operation_id=name, openapi_extra=described
+        )
+
+    for name, route in ROUTES.items():
+        add(name, route.method, route.path, operation(name), openapi.operation(name))
+    add("metrics", METRICS.method, METRICS.path, scrape, openapi.guarded(METRICS))
+    add("healthz", "GET", "/healthz", healthz, {"summary": "Whether the process is alive"})
+    add("readyz", "GET", "/readyz", readyz, {"summary": "Whether the gate can take a stop"})
+    openapi.add_components(app)
+    return app
+
+
+def _answering(name: str, endpoint: Endpoint, metrics: Metrics) -> Endpoint:
+    async def answer(request: Request) -> Response:
+        try:
+            response = await endpoint(request)
+        except GatekeeperError as error:
+            response = _problem(error.status, error.code, error.message, error.details)
+        except ClientDisconnect:
+            response = _problem(400, "bad_input", "The body ended early.")
+        except Exception:
+            logger.exception("The operation %s failed.", name)
+            response = _problem(500, "internal_error", "The gate failed. Its own log says why.")
+        metrics.answered(name, response.status_code)
+        return response
+
+    return answer
+
+
+async def _authenticate(gate: Gate, request: Request) -> Actor:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated("Send a token, as `Authorization: Bearer TOKEN`.")
+    return await tokens.authenticate(gate.store, token.strip())
+
+
+async def _fields(request: Request) -> Args:
+    """The body, query and path as one mapping. Nothing that was sent is silently dropped."""
+    fields = await _body(request) if request.method == "POST" else {}
+    for key, value in (*request.query_params.multi_items(), *request.path_params.items()):
+        if key == "state" and isinstance(fields.get(key), str):
+            fields[key] += f",{value}"
+        elif key in fields:
+            raise BadInput(f"{quoted(key)} is given twice. Give it once.")
+        elif value:
+            fields[key] = value
+    return fields
+
+
+async def _body(request: Request) -> Args:
+    exact.refuse_past_limit(int(request.headers.get("content-length", 0)))
+    raw = bytearray()
+    async for chunk in request.stream():
+        raw += chunk
+        exact.refuse_past_limit(len(raw))
+    body = exact.loads(bytes(raw)) if raw else {}
+    if not isinstance(body, dict):
+        raise BadInput("The body must be a JSON object.")
+    return body
+
+
+def _created(name: str, answer: Any) -> bool:
+    new_effect = name == "request" and isinstance(answer, views.Effect) and not answer.duplicate
+    return new_effect or name == "freeze"
+
+
+async def _no_such_route(request: Request, error: Any) -> Response:
+    message = f"There is no {request.method} {quoted(request.url.path)}. See /openapi.json."
+    response = _problem(error.status_code, "no_such_route", message)
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _json(value: object, status: int = 200) -> Response:
+    return Response(exact.dumps(value), status, _HEADERS, "application/json")
+
+
+def _problem(status: int, code: str, message: str, details: Args | None = None) -> Response:
+    problem = {
+        "type": f"urn:gatekeeper:problem:{code}",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": message,
+        "code": code,
+        "message": message,
+        **(details or {}),
+    }
+    headers = _HEADERS | _HEADERS_BY_STATUS.get(status, {})
+    return Response(exact.dumps(problem), status, headers, "application/problem+json")

@@ -1,0 +1,68 @@
+"""The command line. Commands import what they need when they run, so `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gatekeeper.cli import demo, log, oncall, options, setup, tokens
+from gatekeeper.rules.errors import Conflict, GatekeeperError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("rewind-gatekeeper"))
+        raise typer.Exit
+
+
+@app.callback()
+def _gatekeeper(
+    config: options.Config = None,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Undo-send for AI agents.
+
+    Commands talk to the gate at GATEKEEPER_URL with GATEKEEPER_TOKEN. Without those, they open
+    the database that gatekeeper.yaml names.
+    """
+    options.config_before_command = config
+
+
+for _command in (demo.demo, setup.init, setup.check, setup.serve):
+    app.command()(_command)
+app.command("list")(oncall.list_)
+for _verb in (
+    oncall.show,
+    oncall.approve,
+    oncall.stop,
+    oncall.resolve,
+    oncall.freeze,
+    oncall.unfreeze,
+):
+    app.command()(_verb)
+app.add_typer(tokens.app, name="token")
+app.add_typer(log.app, name="log")
+
+
+def main() -> None:
+    """Exit 0 is success, 1 a negative verdict, and 2 bad use or bad input."""
+    try:
+        app(prog_name="gatekeeper")
+    except GatekeeperError as error:
+        print(error.message, file=sys.stderr)
+        sys.exit(1 if isinstance(error, Conflict) else 2)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"{where}{error.strerror or error}.", file=sys.stderr)
+        sys.exit(2)

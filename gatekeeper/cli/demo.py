@@ -1,0 +1,5 @@
+"""`gatekeeper demo`."""
+
+
+def demo() -> None:
+    """Run a whole gate with nothing to configure."""

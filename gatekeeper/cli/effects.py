@@ -1,0 +1,160 @@
+"""Effects and freezes, as a person on call reads them: what happens if I do nothing, and when."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gatekeeper.cli import output
+from gatekeeper.rules.exact import Args
+from gatekeeper.rules.states import State
+from gatekeeper.rules.text import counted, listed, visible
+from gatekeeper.rules.times import HOUR, MINUTE, SECOND, format_duration
+from gatekeeper.rules.views import Effect, Freeze
+
+_COLOURS = {
+    State.HELD: "yellow",
+    State.READY: "cyan",
+    State.SENDING: "cyan",
+    State.DELIVERED: "green",
+    State.IN_DOUBT: "bold red",
+}
+
+
+def print_queue(items: list[Args]) -> None:
+    effects = sorted((msgspec.convert(item, Effect) for item in items), key=_urgency)
+    output.table(
+        ("ID", "STATE", "IF NOBODY ACTS", "WHAT"),
+        [(e.id, _state(e), _outlook(e), f"{e.summary} ({e.agent})") for e in effects],
+    )
+
+
+def print_effect(item: Args, console: Console, history: list[Args] | None = None) -> None:
+    effect = msgspec.convert(item, Effect)
+    if not effect.action:  # another agent's
+        console.print(effect.message)
+        return
+    outlook = _outlook(effect)
+    headline = (
+        f"If nobody acts, it {outlook}." if outlook else effect.message.rpartition(". ")[0] + "."
+    )
+    console.print(Text(headline, "bold"))
+    console.print(effect.summary, end="\n\n")
+    reviews = [f"{name}: {verdict}" for name, verdict in effect.reviews.items()]
+    needed = f" ({effect.approvals_needed} needed)" if effect.approvals_needed else ""
+    facts: dict[str, Any] = {
+        "Effect": effect.id,
+        "State": _state(effect),
+        "Waiting for": ", ".join(effect.waiting_for),
+        "Held because": "\n".join(effect.held_because),
+        "What is known": effect.state is State.IN_DOUBT and effect.message.rpartition(". ")[0],
+        "Action": f"{effect.action}, performed by {effect.destination}",
+        "Asked by": f"{effect.agent}, in run {visible(effect.run)}, at {_local(effect.created_at)}",
+        "Its reason": visible(effect.reason or ""),
+        "Revised by": ", ".join(effect.revised_by),
+        "Reviews": ", ".join(reviews),
+        "Approved by": (needed or effect.approved_by)
+        and (listed(effect.approved_by) or "nobody") + needed,
+        "Arguments": output.as_json(effect.args),
+        "Result": effect.result is not None and output.as_json(effect.result),
+        "Digest": effect.digest,
+        "Key": effect.key,
+        "History": "\n".join(map(_step, history or [])),
+    }
+    _print_facts(facts, console)
+
+
+def print_twin(item: Args, console: Console) -> None:
+    twin = msgspec.convert(item, Effect)
+    console.print(Text("\nBeside its twin", "bold"))
+    facts = {
+        "Effect": twin.id,
+        "State": _state(twin),
+        "Asked by": twin.agent and f"{twin.agent}, at {_local(twin.created_at)}",
+        "Arguments": twin.action and output.as_json(twin.args),
+    }
+    _print_facts(facts, console)
+
+
+def describe_freeze(item: Args) -> str:
+    freeze = msgspec.convert(item, Freeze)
+    given = {"action": freeze.action, "agent": freeze.agent, "run": freeze.run}
+    scope = listed([f"{key} {visible(value)}" for key, value in given.items() if value])
+    return (
+        f"{freeze.id} freezes {scope or 'everything'} "
+        f"({freeze.by}, {_local(freeze.created_at)}: {visible(freeze.reason, 200)})"
+    )
+
+
+def _print_facts(facts: dict[str, Any], console: Console) -> None:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for name, fact in facts.items():
+        if fact:
+            grid.add_row(name, fact)
+    console.print(grid)
+
+
+def _leaves_by_itself(effect: Effect) -> bool:
+    return effect.release_at is not None and set(effect.waiting_for) <= {"window"}
+
+
+def _outlook(effect: Effect) -> str:
+    if effect.state is State.IN_DOUBT:
+        return "stays in doubt: find out, then resolve it"
+    if effect.state not in (State.HELD, State.READY):
+        return ""
+    if _leaves_by_itself(effect):
+        if effect.state is State.READY and effect.destination == "caller":
+            return "leaves as soon as its agent claims it"
+        return f"leaves {_when(effect.release_at)}"
+    missing = max(effect.approvals_needed - len(effect.approved_by), 1)
+    words = {
+        "notice": "a notice to arrive",
+        "opened": "someone to look",
+        "approval": counted(missing, "approval"),
+        "freeze": "a freeze to be lifted",
+    }
+    waits = [
+        words.get(wait) or f"a PASS from {wait.removeprefix('review:')}"
+        for wait in effect.waiting_for
+        if wait != "window"
+    ]
+    return f"waits for {listed(waits)}, or expires {_when(effect.expires_at)}"
+
+
+def _urgency(effect: Effect) -> tuple[int, datetime | None]:
+    if effect.state in (State.HELD, State.READY):
+        return (1, effect.release_at) if _leaves_by_itself(effect) else (2, effect.expires_at)
+    return 0 if effect.state is State.IN_DOUBT else 3, effect.created_at
+
+
+def _state(effect: Effect) -> Text:
+    return Text(effect.state, _COLOURS.get(effect.state, ""))
+
+
+def _step(record: Args) -> str:
+    data = record["data"]
+    about = [record["actor"], data.get("person") and f"to {data['person']}", data.get("outcome")]
+    words = [_local(datetime.fromisoformat(record["time"])), record["type"], *filter(None, about)]
+    return visible("  ".join(words))
+
+
+def _when(moment: datetime | None) -> str:
+    assert moment is not None
+    left_ms = int((moment - datetime.now(UTC)).total_seconds() * SECOND)
+    if left_ms < SECOND:
+        return "now"
+    left_ms -= left_ms % (MINUTE if left_ms > HOUR else SECOND)
+    return f"in {format_duration(left_ms)}, at {_local(moment)}"
+
+
+def _local(moment: datetime | None) -> str:
+    assert moment is not None
+    local = moment.astimezone()
+    today = local.date() == datetime.now(UTC).astimezone().date()
+    return local.strftime("%H:%M:%S %Z" if today else "%Y-%m-%d %H:%M:%S %Z")

@@ -1,0 +1,219 @@
+"""The on-call person's verbs."""
+
+import contextlib
+import itertools
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gatekeeper.cli import output
+from gatekeeper.cli.connect import Connection, connect
+from gatekeeper.cli.options import As, Config, Json, Yes
+from gatekeeper.rules.errors import BadInput, Conflict, Forbidden, GatekeeperError, NotFound
+from gatekeeper.rules.exact import Args
+from gatekeeper.rules.states import UNFINISHED
+from gatekeeper.rules.text import counted
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The effect's id.")]
+Action = Annotated[str | None, typer.Option(metavar="NAME", help="Only this action.")]
+Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent.")]
+Run = Annotated[str | None, typer.Option(metavar="ID", help="Only this run.")]
+
+
+class Resolution(StrEnum):
+    DELIVERED = "delivered"
+    FAILED = "failed"
+
+
+def list_(
+    state: Annotated[
+        str | None, typer.Option(metavar="STATES", help="Only these states, with commas.")
+    ] = None,
+    all_: Annotated[bool, typer.Option("--all", help="Finished effects too.")] = False,
+    action: Action = None,
+    agent: Agent = None,
+    run: Run = None,
+    waiting_for: Annotated[
+        str | None, typer.Option(metavar="WHAT", help="Such as approval or review:fraud.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most to show.")] = 1000,
+    json: Json = False,
+    config: Config = None,
+) -> None:
+    """List unfinished effects, the most urgent first."""
+    from gatekeeper.cli import effects
+
+    state = state or (None if all_ else ",".join(UNFINISHED))
+    with connect(config) as gate:
+        query = {"state": state, "action": action, "agent": agent, "run": run}
+        found = gate.each("list", waiting_for=waiting_for, **query)
+        items = list(itertools.islice(found, limit + 1))
+        freezes = _freezes(gate)
+    if len(items) > limit:
+        output.say(f"These are the oldest {limit:,}, and there are more. Filter, or raise --limit.")
+    if json:
+        return print(output.as_json({"items": items[:limit], "more": len(items) > limit}))
+    for freeze in freezes:
+        output.say(f"FROZEN: {effects.describe_freeze(freeze)}")
+    if items:
+        return effects.print_queue(items[:limit])
+    return output.say(
+        "No effect matches. Those that are held, being sent or in doubt appear here; "
+        "--all adds finished ones."
+    )
+
+
+def show(id: Id, json: Json = False, as_: As = None, config: Config = None) -> None:
+    """Show an effect in full. Without --json, this counts as having looked."""
+    with connect(config, as_) as gate:
+        if json:
+            return print(output.as_json(gate.call("get", id=id)))
+        try:
+            effect = gate.call("open", id=id)
+        except Forbidden:
+            effect = gate.call("get", id=id)
+        history = None
+        with contextlib.suppress(Forbidden):
+            history = gate.call("log", effect=id, limit=200)["items"]
+        return _print(gate, effect, history=history)
+
+
+def approve(
+    id: Id,
+    digest: Annotated[
+        str | None, typer.Option(help="Approve only if the arguments still have this digest.")
+    ] = None,
+    yes: Yes = False,
+    json: Json = False,
+    as_: As = None,
+    config: Config = None,
+) -> None:
+    """Show an effect, and approve exactly what was shown."""
+    with connect(config, as_) as gate:
+        effect = gate.call("get", id=id)
+        if effect["state"] in ("held", "ready") and digest in (None, effect.get("digest")):
+            _print(gate, effect, stderr=True)
+            output.confirm("Approve exactly this?", yes=yes)
+        try:
+            effect = gate.call("approve", id=id, digest=digest or effect.get("digest", "unseen"))
+        except Forbidden as error:
+            hint = " Say who you are with --as." if gate.anonymous else ""
+            raise Forbidden(error.message + hint) from None
+    _done(effect, f"Approved {id}.", json)
+
+
+def stop(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="One or more effects.")],
+    reason: Annotated[str | None, typer.Option(help="Why. The agent is told this.")] = None,
+    json: Json = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    as_: As = None,
+    config: Config = None,
+) -> None:
+    """Stop effects at once, with no confirmation. Exits with 1 if it is too late for any."""
+    worst = 0
+    with connect(config, as_) as gate:
+        for id_ in ids:
+            try:
+                _done(gate.call("stop", id=id_, reason=reason), f"Stopped {id_}.", json)
+            except GatekeeperError as error:
+                output.say(f"{id_} was not stopped. {error.message}")
+                worst = max(worst, 1 if isinstance(error, Conflict) else 2)
+    raise typer.Exit(worst)
+
+
+def resolve(
+    id: Id,
+    outcome: Annotated[Resolution, typer.Option(help="What you found to have happened.")],
+    note: Annotated[str, typer.Option(help="How you know.")],
+    yes: Yes = False,
+    json: Json = False,
+    as_: As = None,
+    config: Config = None,
+) -> None:
+    """Settle an effect that is in doubt, once you have checked with its destination."""
+    with connect(config, as_) as gate:
+        effect = gate.call("get", id=id)
+        if effect["state"] == "in_doubt":
+            _print(gate, effect, stderr=True)
+            failed = "did not happen, so that its agent may ask for it again"
+            what = failed if outcome is Resolution.FAILED else "did happen"
+            output.confirm(f"Record that this {what}?", yes=yes)
+        effect = gate.call("resolve", id=id, outcome=outcome, note=note)
+    _done(effect, f"Resolved {id}.", json)
+
+
+def freeze(
+    action: Action = None,
+    agent: Agent = None,
+    run: Run = None,
+    reason: Annotated[str, typer.Option(help="Why, for the log.")] = "no reason given",
+    json: Json = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    as_: As = None,
+    config: Config = None,
+) -> None:
+    """Release nothing that matches. With no filter, release nothing at all."""
+    from gatekeeper.cli import effects
+
+    with connect(config, as_) as gate:
+        scope = {"action": action, "agent": agent, "run": run}
+        made = gate.call("freeze", reason=reason, **scope)
+        print(output.as_json(made) if json else f"{effects.describe_freeze(made)}.")
+        if (agent or run) and not gate.call("list", limit=1, **scope)["items"]:
+            output.say("No effect has ever matched this freeze. Check the spelling.")
+    output.say(f"To lift it: gatekeeper unfreeze {made['id']}")
+
+
+def unfreeze(
+    id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="The freeze, if there are several.")
+    ] = None,
+    yes: Yes = False,
+    json: Json = False,
+    as_: As = None,
+    config: Config = None,
+) -> None:
+    """Lift a freeze. What waited only for it then leaves."""
+    from gatekeeper.cli import effects
+
+    with connect(config, as_) as gate:
+        freezes = gate.call("freezes")["items"]
+        chosen = [freeze for freeze in freezes if id in (None, freeze["id"])]
+        if len(chosen) != 1:
+            those = "".join(f"\n  {effects.describe_freeze(freeze)}" for freeze in freezes)
+            raise BadInput(
+                f"Name one of the freezes in force:{those}" if those else "Nothing is frozen."
+            )
+        scope = {key: chosen[0][key] for key in ("action", "agent", "run")}
+        backlog = gate.call("list", waiting_for="freeze", **scope)
+        held = ("Over " if backlog["next"] else "") + counted(len(backlog["items"]), "effect")
+        output.say(f"{effects.describe_freeze(chosen[0])}. {held} may leave once it is lifted.")
+        output.confirm("Lift it?", yes=yes)
+        lifted = gate.call("unfreeze", id=chosen[0]["id"])
+    print(output.as_json(lifted) if json else f"Lifted {lifted['id']}.")
+
+
+def _freezes(gate: Connection) -> list[Args]:
+    try:
+        return list(gate.call("freezes")["items"])
+    except Forbidden:
+        return []
+
+
+def _print(
+    gate: Connection, effect: Args, *, stderr: bool = False, history: list[Args] | None = None
+) -> None:
+    from gatekeeper.cli import effects
+
+    console = output.console(stderr=stderr)
+    effects.print_effect(effect, console, history)
+    if effect.get("twin"):
+        with contextlib.suppress(NotFound):
+            effects.print_twin(gate.call("get", id=effect["twin"]), console)
+
+
+def _done(effect: Args, what: str, json: bool) -> None:
+    # The message's last sentence is advice for the model.
+    print(output.as_json(effect) if json else f"{what} {effect['message'].rpartition('. ')[0]}.")

@@ -1,0 +1,53 @@
+"""Printing. Data goes to stdout and chatter to stderr, and an agent's text stays text."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import typer
+
+from gatekeeper.rules import exact
+from gatekeeper.rules.errors import BadInput
+from gatekeeper.rules.text import is_visible
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    # In a pipe nothing is wrapped, so that grep sees whole lines.
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def as_json(value: Any) -> str:
+    """Indented and exact, with every character that could hide something escaped."""
+    text = msgspec.json.format(exact.dumps(value), indent=2).decode()
+    return "".join(c if c == "\n" or is_visible(c) else json.dumps(c)[1:-1] for c in text)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence["RenderableType"]]) -> None:
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False, header_style="bold")
+    for index, heading in enumerate(headings):
+        grid.add_column(heading, overflow="fold", no_wrap=index == 0)
+    for row in rows:
+        grid.add_row(*row)
+    console().print(grid)
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise BadInput(f"{question} There is no terminal to ask on: pass --yes.")
+    typer.confirm(question, abort=True, err=True)

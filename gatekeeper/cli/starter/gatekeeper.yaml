@@ -1,0 +1,18 @@
+# Paths are relative to this file, and ${NAME} reads the environment.
+database: sqlite:///gatekeeper.db   # or postgresql://USER:${PASSWORD}@HOST/NAME
+signing_key: gatekeeper.key         # signs the log; keep it out of version control
+listen: 127.0.0.1:8470
+policies: policies/
+
+people:
+  oncall: {groups: [payments]}
+fallback: [oncall]                  # told, and may approve, where a policy names nobody
+
+# With a destination, the gate makes the call itself, and the agent never holds the credential.
+# destinations:
+#   bank:
+#     type: http
+#     url: https://bank.example.com/transfers
+#     headers: {Authorization: "Bearer ${BANK_KEY}"}
+#     timeout: 10s
+#     dedupes_for: 24h              # only if it honours Idempotency-Key for this long

@@ -1,0 +1,83 @@
+"""`gatekeeper token`. These open the database, so the first token needs no other."""
+
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from gatekeeper.cli import options, output
+from gatekeeper.cli.connect import login
+from gatekeeper.cli.options import Config, Json
+from gatekeeper.client import loop
+from gatekeeper.rules.access import Role
+
+if TYPE_CHECKING:
+    from gatekeeper.store.store import Store
+
+T = TypeVar("T")
+
+app = typer.Typer(help="Make, list and revoke tokens.", no_args_is_help=True)
+
+
+@app.command()
+def create(
+    name: Annotated[
+        str, typer.Argument(help="Who it speaks as: for a person, their key in people.")
+    ],
+    role: Annotated[list[Role], typer.Option(help="What it may do. Repeat for several.")],
+    json: Json = False,
+    config: Config = None,
+) -> None:
+    """Make a token and print it. It is not stored, so it cannot be shown again."""
+    from gatekeeper.gate import tokens
+
+    token = _on_store(
+        config, lambda store: tokens.create(store, name, role, by=login()), create=True
+    )
+    print(output.as_json({"token": token, "name": name, "roles": role}) if json else token)
+
+
+@app.command("list")
+def list_(json: Json = False, config: Config = None) -> None:
+    """List tokens, revoked ones too."""
+    from gatekeeper.gate import tokens
+
+    items = _on_store(config, tokens.list_, create=True)
+    if json:
+        print(output.as_json({"items": items}))
+    elif items:
+        rows = [
+            (t["id"], t["name"], ", ".join(t["roles"]), t["created_at"], t["revoked_at"] or "")
+            for t in items
+        ]
+        output.table(("ID", "NAME", "ROLES", "CREATED", "REVOKED"), rows)
+    else:
+        output.say("There are no tokens. Make one with `gatekeeper token create NAME --role ROLE`.")
+
+
+@app.command()
+def revoke(
+    which: Annotated[
+        str, typer.Argument(metavar="ID_OR_NAME", help="One token's id, or a name for all of its.")
+    ],
+    json: Json = False,
+    config: Config = None,
+) -> None:
+    """Revoke tokens. It takes effect at once, on every node."""
+    from gatekeeper.gate import tokens
+
+    ids = _on_store(config, lambda store: tokens.revoke(store, which, by=login()))
+    print(output.as_json({"revoked": ids}) if json else f"Revoked {', '.join(ids)}.")
+
+
+def _on_store(
+    config: Path | None, work: Callable[["Store"], Coroutine[Any, Any, T]], *, create: bool = False
+) -> T:
+    from gatekeeper.cli.direct import open_store
+
+    store = open_store(options.config_path(config), create=create)
+    try:
+        return loop.block_on(work(store))
+    finally:
+        loop.block_on(store.close())

@@ -1,0 +1,1 @@
+"""What an agent imports. Nothing here loads the server until an embedded client is made."""

@@ -1,0 +1,74 @@
+"""A gate in this process."""
+
+import asyncio
+import contextlib
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+from gatekeeper.client import loop
+from gatekeeper.client.backend import Backend
+from gatekeeper.config.load import load
+from gatekeeper.gate.gate import Gate
+from gatekeeper.node.node import Node
+from gatekeeper.rules import exact
+from gatekeeper.rules.access import Actor, Role
+from gatekeeper.rules.errors import BadInput, Unavailable
+from gatekeeper.rules.exact import Args
+from gatekeeper.rules.schema import check_name
+
+
+def actor_for(name: str, *roles: str) -> Actor:
+    try:
+        return Actor(check_name(name), frozenset(map(Role, roles)))
+    except ValueError as error:
+        raise BadInput(f"{error}.") from None
+
+
+async def call_gate(gate: Gate, actor: Actor, name: str, fields: Args) -> Any:
+    """Through JSON both ways, so that limits and answers are just as they are over HTTP."""
+    body = exact.dumps(fields)
+    exact.refuse_past_limit(len(body))
+    answer = await gate.call(actor, name, exact.loads(body))
+    return exact.loads_trusted(exact.dumps(answer))
+
+
+class Embedded(Backend):
+    """It is a node while it waits, as that is when a person's stop can still reach it."""
+
+    def __init__(self, config: Path, actor: Actor) -> None:
+        self._configuration, self._actor = load(config.absolute()), actor
+        self._node: Node | None = None
+        self._opened_by = 0
+        self._opening = asyncio.Lock()
+
+    async def call(self, name: str, fields: Args) -> Any:
+        node = await self._open()
+        async with node.up() if fields.get("wait") else contextlib.nullcontext():
+            return await call_gate(node.gate, self._actor, name, fields)
+
+    async def close(self) -> None:
+        if self._node and self._opened_by == os.getpid():
+            node, self._node = self._node, None
+            await node.close()
+
+    async def _open(self) -> Node:
+        """On first use, so that a client made at import can be used by forked workers."""
+        if self._node is None:
+            async with self._opening:
+                if self._node is None:
+                    self._node = await Node.open(self._configuration)
+                    self._opened_by = os.getpid()
+                    # Not `atexit`, which runs after Python has shut down the store's threads.
+                    threading._register_atexit(self._close_at_exit)  # type: ignore[attr-defined]
+        if self._opened_by != os.getpid():
+            raise Unavailable(
+                "This embedded client was in use before the process forked, and a database "
+                "connection cannot cross a fork. Close it before forking."
+            )
+        return self._node
+
+    def _close_at_exit(self) -> None:
+        if self._node:
+            loop.block_on(self.close())

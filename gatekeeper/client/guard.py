@@ -1,0 +1,205 @@
+"""Puts a function behind the gate: request, wait, claim, perform, complete."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import logging
+import math
+from collections.abc import Callable, Collection, Iterator
+from contextvars import ContextVar
+from typing import Any, Literal
+
+from gatekeeper.client import loop
+from gatekeeper.client.call import Call, Shape
+from gatekeeper.client.session import PATIENCE_SECONDS, Session, can_act
+from gatekeeper.client.values import to_json
+from gatekeeper.rules import exact, limits
+from gatekeeper.rules.errors import BadInput, Conflict, GatekeeperError, Unavailable
+from gatekeeper.rules.states import State
+from gatekeeper.rules.views import Claim, Effect
+
+logger = logging.getLogger("gatekeeper")
+
+_PERFORMING: ContextVar[Effect] = ContextVar("gatekeeper_effect")
+
+
+class _Unfinished(GatekeeperError):
+    def __init__(self, message: str, effect: Effect | None = None) -> None:
+        super().__init__(message)
+        # Optional only so that pickle can rebuild the error, as task queues do.
+        self.effect: Effect = effect  # type: ignore[assignment]
+
+
+class Held(_Unfinished):
+    """The wait ran out, and the effect may still happen. Make the same call later to go on."""
+
+    code = "held"
+
+
+class Refused(_Unfinished):
+    """The effect did not happen: it was stopped, rejected, expired or failed."""
+
+    code = "refused"
+
+
+class InDoubt(_Unfinished):
+    """The effect may or may not have happened. A person will settle it; do not try again."""
+
+    code = "in_doubt"
+
+
+class NotPerformed(Exception):
+    """Raise this from a guarded function that is sure it did nothing. The model sees the text."""
+
+
+def current_effect() -> Effect:
+    """Inside a guarded function, its effect. Pass `.key` on as the provider's idempotency key."""
+    try:
+        return _PERFORMING.get()
+    except LookupError:
+        raise RuntimeError("current_effect() works only inside a guarded function") from None
+
+
+def guarded(
+    function: Callable[..., Any],
+    session: Session,
+    action: str,
+    wait: float | None,
+    skip: Collection[str],
+) -> Callable[..., Any]:
+    shape = Shape(function, skip)
+
+    def blocking(*positional: Any, **named: Any) -> Any:
+        turn = _Turn(session, Call(shape, positional, named))
+        effect = loop.block_on(turn.await_clearance(action, wait))
+        if not isinstance(effect, Claim):
+            return shape.result_from(effect.result)
+        try:
+            with turn.performing(effect) as perform:
+                result = perform()
+                if inspect.isawaitable(result):
+                    raise TypeError("this function returns an awaitable: make it `async def`")
+        except BaseException as error:
+            loop.block_on(turn.report_error(effect, error))
+            raise
+        loop.block_on(turn.report_success(effect, result))
+        return result
+
+    async def awaiting(*positional: Any, **named: Any) -> Any:
+        turn = _Turn(session, Call(shape, positional, named))
+        effect = await loop.wait_for(turn.await_clearance(action, wait))
+        if not isinstance(effect, Claim):
+            return shape.result_from(effect.result)
+        try:
+            with turn.performing(effect) as perform:
+                result = await perform()
+        except BaseException as error:
+            await loop.wait_for(turn.report_error(effect, error))
+            raise
+        await asyncio.shield(loop.wait_for(turn.report_success(effect, result)))
+        return result
+
+    return functools.wraps(function)(
+        awaiting if inspect.iscoroutinefunction(function) else blocking
+    )
+
+
+class _Turn:
+    """One call's dealings with the gate."""
+
+    def __init__(self, session: Session, call: Call) -> None:
+        self._session, self._call = session, call
+        self._act_by = 0.0
+
+    async def await_clearance(self, action: str, wait: float | None) -> Effect:
+        """A won claim, or an effect that was delivered without this call."""
+        session, now = self._session, self._session.backend.monotonic
+        deadline = now() + (math.inf if wait is None else wait)
+        effect = await session.request(action, self._call.args)
+        while True:
+            if not can_act(effect):
+                effect = await session.wait(effect.id, max(deadline - now(), 0))
+            if not can_act(effect):
+                raise Held(effect.message, effect)
+            if effect.state is not State.READY:
+                return _ended(effect)
+            try:
+                claim = functools.partial(self._claim, effect.id)
+                return await session.patiently(claim, PATIENCE_SECONDS)
+            except Conflict:  # another replica won, or a stop or a freeze came first
+                effect = await session.get(effect.id)
+
+    async def _claim(self, id_: str) -> Claim:
+        asked_at = self._session.backend.monotonic()
+        claim = await self._session.claim(id_)
+        self._act_by = asked_at + claim.lease_seconds
+        return claim
+
+    @contextlib.contextmanager
+    def performing(self, claim: Claim) -> Iterator[Callable[[], Any]]:
+        try:
+            perform = self._call.with_arguments(claim.args)
+        except (ValueError, BadInput) as error:
+            raise NotPerformed(f"it cannot be performed as it was cleared: {error}") from None
+        if self._session.backend.monotonic() >= self._act_by:
+            raise NotPerformed("the agent was paused until its lease had lapsed")
+        heartbeats, token = loop.submit(self._keep_lease(claim)), _PERFORMING.set(claim)
+        try:
+            yield perform
+        finally:
+            _PERFORMING.reset(token)
+            heartbeats.cancel()
+
+    async def report_success(self, claim: Claim, result: Any) -> None:
+        try:
+            kept = to_json({"result": result})["result"]
+            if len(exact.dumps(kept)) > limits.RESULT_BYTES:
+                raise BadInput(f"It is past the limit of {limits.RESULT_BYTES:,} bytes.")
+        except Exception as error:
+            logger.warning(
+                "The result of %s is not kept, so a retry gets None. %s", claim.id, error
+            )
+            kept = None
+        await self._complete(claim, "delivered", result=kept)
+
+    async def report_error(self, claim: Claim, error: BaseException) -> None:
+        """Raises `Refused` or `InDoubt`, unless the error is an interrupt, which must go on."""
+        if isinstance(error, NotPerformed):
+            reason = str(error)[: limits.TEXT_CHARS].encode(errors="replace").decode()
+            effect = await self._complete(claim, "failed", reason=reason)
+            raise Refused(effect.message if effect else reason, effect or claim) from error
+        # Only the type is sent, since an exception's text can hold a secret.
+        reason = f"the function raised {type(error).__name__}"
+        effect = await self._complete(claim, "in_doubt", reason=reason)
+        unknown = f"It is unknown whether this happened ({reason}). Do not try it again."
+        if isinstance(error, Exception):
+            raise InDoubt(effect.message if effect else unknown, effect or claim) from error
+
+    async def _keep_lease(self, claim: Claim) -> None:
+        with contextlib.suppress(GatekeeperError):  # lapsed; a late receipt still counts
+            while True:
+                await asyncio.sleep(claim.lease_seconds / 6)
+                with contextlib.suppress(Unavailable):
+                    await self._session.heartbeat(claim.id, lease=claim.lease)
+
+    async def _complete(
+        self, claim: Claim, outcome: Literal["delivered", "failed", "in_doubt"], **receipt: Any
+    ) -> Effect | None:
+        complete = functools.partial(
+            self._session.complete, claim.id, outcome, lease=claim.lease, **receipt
+        )
+        try:
+            return await self._session.patiently(complete, PATIENCE_SECONDS)
+        except GatekeeperError as error:
+            logger.error(
+                "%s ended as %s, but the gate was not told, so it will be in doubt. %s",
+                *(claim.id, outcome, error.message),
+            )
+            return None
+
+
+def _ended(effect: Effect) -> Effect:
+    if effect.state is State.DELIVERED:
+        return effect
+    raise (InDoubt if effect.state is State.IN_DOUBT else Refused)(effect.message, effect)

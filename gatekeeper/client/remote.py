@@ -1,0 +1,103 @@
+"""A gate over HTTP."""
+
+import atexit
+import os
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import msgspec
+
+from gatekeeper.client import loop
+from gatekeeper.client.backend import Backend
+from gatekeeper.routes import ROUTES
+from gatekeeper.rules import errors, exact
+from gatekeeper.rules.errors import BadInput, GatekeeperError, Unauthenticated, Unavailable
+from gatekeeper.rules.exact import Args
+
+if TYPE_CHECKING:
+    import aiohttp
+
+DEFAULT_URL = "http://127.0.0.1:8470"
+
+_ERRORS = {
+    error.status: error
+    for error in (
+        *(BadInput, errors.TooLarge, Unauthenticated, errors.Forbidden),
+        *(errors.NotFound, errors.Conflict),
+    )
+}
+_PROBLEM_FIELDS = {"type", "title", "status", "detail", "code", "message"}
+
+
+class Remote(Backend):
+    def __init__(self, url: str | None, token: str | None, timeout: float) -> None:
+        self._url = (url or os.environ.get("GATEKEEPER_URL") or DEFAULT_URL).strip().rstrip("/")
+        self._token = (token or os.environ.get("GATEKEEPER_TOKEN", "")).strip()
+        self._timeout = timeout
+        self._sessions: dict[int, aiohttp.ClientSession] = {}  # by process, for forking workers
+        if not self._url.startswith(("http://", "https://")) or "@" in self._url:
+            raise BadInput(f"The gate's URL must look like {DEFAULT_URL}. Check GATEKEEPER_URL.")
+
+    async def call(self, name: str, fields: Args) -> Any:
+        import aiohttp  # on first use, to keep `import gatekeeper` quick
+
+        if not (self._token and self._token.isascii() and self._token.isprintable()):
+            raise Unauthenticated(
+                "There is no usable token. Set GATEKEEPER_TOKEN to one from "
+                "`gatekeeper token create`."
+            )
+        route, fields = ROUTES[name], dict(fields)
+        path = route.path.format(id=quote(str(fields.pop("id", "")), safe=""))
+        body = exact.dumps(fields) if route.method == "POST" else None
+        exact.refuse_past_limit(len(body or b""))
+        try:
+            async with self._session().request(
+                route.method,
+                self._url + path,
+                params=None if body else {key: str(value) for key, value in fields.items()},
+                data=body,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(self._timeout + float(fields.get("wait", 0))),
+            ) as response:
+                return self._answer(response.status, await response.read())
+        except (TimeoutError, aiohttp.ClientError) as error:
+            raise Unavailable(
+                f"The gate at {self._url} cannot be reached ({type(error).__name__}). "
+                "Check that `gatekeeper serve` is running there."
+            ) from None
+
+    async def close(self) -> None:
+        if session := self._sessions.pop(os.getpid(), None):
+            atexit.unregister(self._close_at_exit)
+            await session.close()
+
+    def _session(self) -> "aiohttp.ClientSession":
+        import aiohttp
+
+        if os.getpid() not in self._sessions:
+            self._sessions[os.getpid()] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),  # long waits must not starve a heartbeat
+                headers={
+                    "Authorization": f"Bearer {self._token}",
+                    "Content-Type": "application/json",
+                },
+            )
+            atexit.register(self._close_at_exit)
+        return self._sessions[os.getpid()]
+
+    def _close_at_exit(self) -> None:
+        if os.getpid() in self._sessions:
+            loop.block_on(self.close())
+
+    def _answer(self, status: int, raw: bytes) -> Any:
+        try:
+            answer = exact.loads_trusted(raw)
+        except (msgspec.DecodeError, UnicodeError):
+            answer = None
+        if isinstance(answer, dict) and status in (200, 201):
+            return answer
+        if not isinstance(answer, dict) or not answer.keys() >= _PROBLEM_FIELDS:
+            raise Unavailable(f"{self._url} answered HTTP {status}, and not as a gate would.")
+        error = _ERRORS.get(status, Unavailable if status >= 500 else GatekeeperError)
+        details = {key: value for key, value in answer.items() if key not in _PROBLEM_FIELDS}
+        raise error(answer["detail"], code=answer["code"], **details)
