@@ -1,0 +1,50 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support import postgres
+from tests.support.bank import Bank
+from tests.support.story import Story
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_gate_from_the_environment(monkeypatch):
+    monkeypatch.delenv("GATEKEEPER_URL", raising=False)
+    monkeypatch.delenv("GATEKEEPER_TOKEN", raising=False)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    programs = postgres.find_programs()
+    if programs is None:
+        missing = pytest.fail if os.environ.get("REQUIRE_SERVICES") else pytest.skip
+        missing("PostgreSQL's initdb was not found")
+    cluster = postgres.Cluster(programs)
+    yield cluster
+    cluster.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """The URL of an empty database. A test that uses it runs on both kinds."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/gate.db"
+    return request.getfixturevalue("cluster").new_database()
+
+
+@pytest.fixture
+def bank():
+    bank = Bank()
+    yield bank
+    bank.close()
+
+
+@pytest.fixture
+def gate(tmp_path, database, bank):
+    story = Story(tmp_path, database, bank)
+    yield story
+    story.close()

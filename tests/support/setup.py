@@ -1,0 +1,24 @@
+"""The configuration that the stories share."""
+
+import yaml
+
+PAYMENTS = {
+    "action": "payments.transfer",
+    "kind": "transfer",
+    "identity": ["args.invoice"],
+    "ignore": ["args.reference"],
+    "summary": "Pay {args.to} {args.amount}",
+    "destination": "bank",
+    "hold": "5m",
+    "notify": ["payments"],
+}
+PEOPLE = {"dana": {"groups": ["payments"]}, "lee": {"groups": ["payments"]}, "sam": {}}
+
+
+def write_configuration(directory, policies, **settings):
+    """Write `gatekeeper.yaml` and its policies, and return the path of the first."""
+    (directory / "policies").mkdir(parents=True, exist_ok=True)
+    (directory / "policies/all.yaml").write_text(yaml.safe_dump_all(policies))
+    path = directory / "gatekeeper.yaml"
+    path.write_text(yaml.safe_dump({"people": PEOPLE, "fallback": ["dana"], **settings}))
+    return path
