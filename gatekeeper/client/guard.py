@@ -78,8 +78,7 @@ def guarded(
         try:
             with turn.performing(effect) as perform:
                 result = perform()
-                if inspect.isawaitable(result):
-                    raise TypeError("this function returns an awaitable: make it `async def`")
+                _refuse_if_unfinished(result)
         except BaseException as error:
             loop.block_on(turn.report_error(effect, error))
             raise
@@ -203,3 +202,10 @@ def _ended(effect: Effect) -> Effect:
     if effect.state is State.DELIVERED:
         return effect
     raise (InDoubt if effect.state is State.IN_DOUBT else Refused)(effect.message, effect)
+
+
+def _refuse_if_unfinished(result: object) -> None:
+    if inspect.iscoroutine(result):
+        result.close()
+    if inspect.isawaitable(result):
+        raise TypeError("the function returned an awaitable: guard an `async def` instead")

@@ -81,8 +81,17 @@ def heartbeat(tx: Transaction, actor: Actor, given: inputs.Heartbeat) -> views.E
 def complete(tx: Transaction, actor: Actor, given: inputs.Complete) -> views.Effect:
     effect = _performed_by(tx, actor, given.id)
     receipt = Receipt(Outcome(given.outcome), given.reason, given.result)
-    change = life.complete(effect, tx.world, lease=given.lease, receipt=receipt, by=actor.name)
-    return _commit(tx, change)
+    return present.effect_view(take_receipt(tx, effect, given.lease, receipt, actor.name), tx.world)
+
+
+def take_receipt(
+    tx: Transaction, effect: Effect, lease: str, receipt: Receipt, by: str | None = None
+) -> Effect:
+    settled = tx.apply(life.complete(effect, tx.world, lease=lease, receipt=receipt, by=by))
+    if effect.state is State.FAILED and settled.state is State.DELIVERED:
+        for later in tx.asked_for_after(effect):
+            tx.apply(life.overtaken(later, tx.world, original=effect.id))
+    return settled
 
 
 def resolve(tx: Transaction, actor: Actor, given: inputs.Resolve) -> views.Effect:

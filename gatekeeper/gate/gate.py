@@ -52,7 +52,7 @@ OPERATIONS = {
     "freezes": Operation(inputs.Input, views.FreezePage, queries.freezes, "read"),
     "unfreeze": Operation(inputs.One, views.Freeze, freezes.unfreeze, "write"),
     "log": Operation(inputs.Log, views.LogPage, queries.read_log, "read"),
-    "checkpoint": Operation(inputs.Input, views.Checkpoint, queries.me, "sign"),
+    "checkpoint": Operation(inputs.Input, views.Checkpoint, lambda *_: None, "sign"),
     "me": Operation(inputs.Input, views.Me, queries.me, "read"),
 }
 
@@ -80,7 +80,7 @@ class Gate:
             case "wait":
                 return await self._wait(run, given)
             case "sign":
-                await self.store.read(run)
+                await self.store.read(run)  # only checks the token
                 return await self.signer.checkpoint()
             case how:
                 effect = getattr(given, "id", None)

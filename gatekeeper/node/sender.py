@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from gatekeeper.destinations import Destination
+from gatekeeper.gate.effects import take_receipt
 from gatekeeper.gate.ids import new_id
 from gatekeeper.node.service import Service, for_each, report
 from gatekeeper.rules import life
@@ -57,7 +58,7 @@ class Sender(Service):
         def store(tx: Transaction) -> None:
             current = tx.effect(effect.id)
             assert current is not None
-            tx.apply(life.complete(current, tx.world, lease=lease, receipt=receipt))
+            take_receipt(tx, current, lease, receipt)
 
         for tries in range(1, _TRIES_TO_STORE_A_RECEIPT + 1):
             try:

@@ -161,7 +161,7 @@ class Effect(Value, frozen=True):
     attempt: Attempt | None = None
     retry_at_ms: int = 0
     doubt: Attempt | None = None  # the first attempt that may have gone through
-    late_no: Decision | None = None  # a stop or FAIL that came during an attempt
+    late_no: Decision | None = None  # a stop or FAIL that came too late to end it
 
     decision: Decision | None = None
     result: Any = None

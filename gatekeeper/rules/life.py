@@ -187,6 +187,8 @@ def stop(effect: Effect, world: World, *, by: str, reason: str | None) -> Change
     if change.effect.pending:
         return _end(change, State.STOPPED, no)
     if change.effect.state is State.STOPPED:
+        # A person's no still counts if the agent withdrew the effect a moment before.
+        _remember_no(change, no)
         return change
     return _too_late(change, world, no)
 
@@ -306,6 +308,17 @@ def complete(
     return change
 
 
+def overtaken(effect: Effect, world: World, *, original: str) -> Change:
+    """This was asked for because `original` had failed, and now a receipt shows that it had not."""
+    change = Change(effect)
+    if effect.pending or effect.state is State.SENDING:
+        why = f"{original} was delivered after all"
+        change.set(terms=effect.terms.needing_a_person(why), twin=original)
+        change.note(told=(), approved_by=())
+        change.record("overtaken", twin=original)
+    return _settle(change, world) if effect.pending else change
+
+
 def _return_unsent(change: Change, world: World, receipt: Receipt) -> None:
     _schedule_retry(change, world, receipt)
     _move(change, State.READY, None, {"reason": receipt.detail}, outcome=receipt.outcome)
@@ -343,7 +356,7 @@ def _reconsider_retry(change: Change, world: World, detail: str | None) -> None:
     elif world.frozen(effect.request):
         _give_up(change, world, "a freeze ended the retries")
     elif effect.terms.denied or waiting_for(effect, world):
-        _give_up(change, world, "a change of policy ended the retries")
+        _give_up(change, world, "it is no longer cleared, which ended the retries")
     elif retry_ms >= effect.expires_ms:
         _give_up(change, world, "it expired before a retry got an answer")
     elif retry_ms + timing.timeout > effect.doubt.started_ms + timing.dedupes_for:
@@ -358,13 +371,16 @@ def _give_up(change: Change, world: World, why: str | None) -> None:
 
 def _too_late(change: Change, world: World, no: Decision) -> Change:
     """A no cannot recall an attempt, but it does prevent the next one."""
-    if change.effect.stands:
-        change.record("too_late", no.by, {"reason": no.reason}, cause=no.cause)
-        if change.effect.no_at_ms is None:
-            change.set(late_no=no)
+    _remember_no(change, no)
     if awaits_attempt(change.effect):
         _reconsider_retry(change, world, None)
     return change.refuse(messages.conflict("too_late", change.effect))
+
+
+def _remember_no(change: Change, no: Decision) -> None:
+    if change.effect.no_at_ms is None and (no.cause is not Cause.AGENT or change.effect.stands):
+        change.set(late_no=no)
+        change.record("too_late", no.by, {"reason": no.reason}, cause=no.cause)
 
 
 # Small steps

@@ -38,7 +38,11 @@ class Database:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
-            connection.commit()
+            try:
+                connection.commit()
+            except BaseException:
+                connection.invalidate()  # it may still be in the transaction, and hold the lock
+                raise
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

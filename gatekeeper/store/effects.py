@@ -91,6 +91,11 @@ def _probes(folded_marks: int) -> CompoundSelect[Any]:
     )
 
 
+def standing_successors(connection: Connection, effect: Effect) -> list[str]:
+    later = (c.identity == effect.marks.identity, c.generation > effect.generation, _STANDS)
+    return list(connection.scalars(select(c.id).where(*later).limit(_KIN)))
+
+
 def due(connection: Connection, now: Moment, most: int) -> list[str]:
     by_wall = connection.scalars(_DUE_WALL, {"now": now.wall_ms, "most": most}).all()
     by_gate = connection.scalars(_DUE_GATE, {"now": now.gate_ms, "most": most}).all()

@@ -117,6 +117,11 @@ class Transaction(Snapshot):
             self.flush()  # an earlier command of this batch matters to this one
         return effects.sharing_a_mark(self.connection, asking)
 
+    def asked_for_after(self, effect: Effect) -> list[Effect]:
+        """Later effects of the same identity, that stand."""
+        ids = effects.standing_successors(self.flush(), effect)
+        return [later for id_ in ids if (later := self.effect(id_))]
+
     def drop_notice(self, id_: str) -> None:
         self._dropped_notices.append(id_)
 

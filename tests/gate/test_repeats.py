@@ -168,6 +168,14 @@ def test_rewording_does_not_get_round_a_reviewer_even_by_another_agent(gate):
     assert needs_a_person(gate.pay(amount=499, by=gate.other_agent), first)
 
 
+def test_withdrawing_just_before_a_persons_stop_does_not_get_round_it(gate):
+    first = gate.start().pay()
+    gate.agent.stop(first.id)
+    gate.dana.stop(first.id)
+
+    assert needs_a_person(gate.pay(), first)
+
+
 def test_a_no_casts_its_shadow_for_a_day_and_only_on_what_is_related(gate):
     first = gate.start(lookalike=LOOKALIKE).pay(run="the run")
     gate.dana.stop(first.id)

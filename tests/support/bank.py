@@ -92,7 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
         if len(raw) < length:
             self.close_connection = True
             return
-        attempt = Attempt(self.headers["Idempotency-Key"], raw, dict(self.headers))
+        attempt = Attempt(self.headers.get("Idempotency-Key", ""), raw, dict(self.headers))
         answer = self.server.bank.take(attempt)
         if answer.after:
             answer.after.wait(120)

@@ -1,0 +1,82 @@
+"""`gatekeeper.testing`, as a user's own tests would use it."""
+
+import asyncio
+
+import pytest
+
+from gatekeeper import AsyncClient, Client, NotPerformed, Unauthenticated
+from gatekeeper.testing import TestGate
+from tests.support.setup import PAYMENTS, write_configuration
+
+ACTION = "payments.transfer"
+
+
+@pytest.fixture
+def production(tmp_path):
+    """Its database, host and secret are all out of a test's reach."""
+    bank = {"type": "http", "url": "${BANK_URL}", "headers": {"Authorization": "${BANK_KEY}"}}
+    return write_configuration(
+        tmp_path, [PAYMENTS], database="${DATABASE_URL}", destinations={"bank": bank}
+    )
+
+
+def test_it_needs_no_secret_and_leaves_no_file(production):
+    before = set(production.parent.iterdir())
+    with TestGate(production) as gate:
+        gate.client().request(ACTION, {"invoice": "A-7"})
+        gate.advance(minutes=4)
+        assert gate.received("bank") == []
+        gate.advance(minutes=1)
+        assert gate.received("bank") == [{"invoice": "A-7"}]
+
+    assert set(production.parent.iterdir()) == before
+
+
+def test_a_destination_answers_as_it_is_told_to(production):
+    def bank(args):
+        if args["invoice"] == "refused":
+            raise NotPerformed("No funds")
+        return {"fee": 1 / args["amount"]}
+
+    with TestGate(production) as gate:
+        gate.answer("bank", bank)
+        agent = gate.client()
+        for invoice, amount in [("paid", 2), ("refused", 2), ("crashes", 0)]:
+            agent.request(ACTION, {"invoice": invoice, "amount": amount})
+        gate.advance(minutes=5)
+
+        assert [effect.state for effect in agent.list()] == ["delivered", "failed", "in_doubt"]
+        assert agent.list()[0].result == {"fee": 0.5}
+
+
+def test_a_programs_own_clients_are_attached_for_the_test_and_then_let_go(config):
+    blocking, awaiting = Client(), AsyncClient()
+    pay = blocking.guard(ACTION)(lambda invoice: "paid")
+
+    with TestGate(config) as gate:
+        gate.attach(blocking, "billing")
+        gate.attach(awaiting, "dana", "approver")
+        assert pay("A-7") == "paid"
+        assert asyncio.run(awaiting.list())[0].agent == "billing"
+
+    with pytest.raises(Unauthenticated):
+        pay("B-1")
+
+
+def test_a_wait_for_what_never_comes_ends_at_the_expiry(tmp_path):
+    config = write_configuration(tmp_path, [PAYMENTS | {"destination": "caller", "approvals": 1}])
+    with TestGate(config) as gate:
+        agent = gate.client()
+        effect = agent.request(ACTION, {"invoice": "A-7"})
+
+        assert agent.wait(effect.id).state == "expired"
+        assert gate.now == effect.expires_at
+
+
+def test_a_list_follows_its_pages(test_gate, monkeypatch):
+    monkeypatch.setattr("gatekeeper.rules.limits.PAGE_ITEMS", 2)
+    agent = test_gate.client()
+    ids = [agent.request(ACTION, {"invoice": n}).id for n in range(5)]
+
+    assert [effect.id for effect in agent.list()] == ids
+    assert [effect.id for effect in agent.list(limit=3)] == ids[:3]

@@ -1,0 +1,264 @@
+"""One suite for the store, on SQLite and on PostgreSQL."""
+
+import asyncio
+import threading
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import event, exc, text
+
+from gatekeeper import BadInput, Unavailable
+from gatekeeper.client import loop
+from gatekeeper.rules import limits
+from gatekeeper.rules.change import Record
+from gatekeeper.store import migrations, outbox, tables
+from gatekeeper.store.database import Database
+from gatekeeper.store.store import Store
+from gatekeeper.testing.rig import FakeClock
+from tests.support.story import Story
+
+
+@pytest.fixture
+def store(database):
+    store = Store(database, FakeClock())
+    yield store
+    loop.block_on(store.close())
+
+
+def note(name):
+    return lambda tx: tx.record(Record(name))
+
+
+def logged(store):
+    query = text("SELECT type FROM log ORDER BY seq")
+    return loop.block_on(store.read(lambda s: s.connection.scalars(query).all()))
+
+
+def together(*writes):
+    async def run():
+        return await asyncio.gather(*writes, return_exceptions=True)
+
+    return loop.block_on(run())
+
+
+def test_the_migrations_build_exactly_the_tables_that_the_code_defines(store, database):
+    def differences(snapshot):
+        options = {"version_table": migrations.VERSION_TABLE, "compare_type": True}
+        context = MigrationContext.configure(snapshot.connection, opts=options)
+        return compare_metadata(context, tables.METADATA)
+
+    assert loop.block_on(store.read(differences)) == []
+    assert ScriptDirectory(migrations.__path__[0]).get_current_head() == migrations.NEWEST
+
+
+def test_nodes_that_start_together_on_an_empty_database_all_come_up(database):
+    stores = together(*(asyncio.to_thread(Store, database, FakeClock()) for _ in range(4)))
+
+    secrets = {loop.block_on(store.read(lambda s: s.secret)) for store in stores}
+    together(*(store.close() for store in stores))
+    assert len(secrets) == 1
+
+
+def test_a_database_from_a_newer_release_is_refused(gate):
+    gate.start().sql("UPDATE gatekeeper_version SET version_num = '9999'")
+
+    with pytest.raises(BadInput, match="Upgrade Gatekeeper"):
+        Store(gate.database, FakeClock())
+
+
+def test_commits_are_durable(store, database):
+    asks, answer = ["PRAGMA journal_mode", "PRAGMA synchronous"], ["wal", 2]
+    if database.startswith("postgresql"):
+        asks, answer = ["SHOW fsync", "SHOW synchronous_commit"], ["on", "on"]
+
+    settings = store.write(lambda tx: [tx.connection.scalar(text(ask)) for ask in asks])
+
+    assert loop.block_on(settings) == answer
+
+
+def test_concurrent_commands_share_a_commit(store):
+    commits = []
+    store.listeners.append(commits.append)
+
+    together(*(store.write(note(f"n{n}")) for n in range(200)))
+
+    assert logged(store) == [f"n{n}" for n in range(200)]
+    assert [commit.commands for commit in commits] == [200]
+
+
+def test_a_command_that_breaks_fails_alone_and_leaves_nothing(store):
+    def half_done(tx):
+        tx.record(Record("half"))
+        tx.flush()
+        raise ZeroDivisionError
+
+    def against_a_constraint(tx):
+        tx.connection.execute(text("UPDATE head SET id = 2"))
+
+    commands = (note("before"), half_done, against_a_constraint, note("after"))
+    answers = together(*map(store.write, commands))
+
+    assert [type(answer) for answer in answers[1:3]] == [ZeroDivisionError, exc.IntegrityError]
+    assert logged(store) == ["before", "after"]
+
+
+def test_state_log_and_outbox_commit_together_or_not_at_all(gate, monkeypatch):
+    counts = (
+        "SELECT (SELECT count(*) FROM effects), (SELECT count(*) FROM log), count(*) FROM outbox"
+    )
+    before = gate.start().sql(counts)
+    with monkeypatch.context() as patch:
+        patch.setattr(outbox, "add", lambda *_: 1 / 0)  # the last of the three to be written
+        with pytest.raises(ZeroDivisionError):
+            gate.pay()
+    assert gate.sql(counts) == before == [(0, 1, 0)]
+
+    gate.pay()
+
+    assert gate.sql(counts) == [(1, 4, 2)]
+
+
+def test_nothing_is_acknowledged_if_the_commit_fails(store):
+    def disk_full(_):
+        raise OSError("No space left on device")
+
+    def doomed(tx):
+        event.listen(tx.connection, "commit", disk_full)
+
+    answers = together(store.write(note("lost")), store.write(doomed))
+    loop.block_on(store.write(note("kept")))
+
+    assert [type(answer) for answer in answers] == [Unavailable, Unavailable]
+    assert logged(store) == ["kept"]
+
+
+def test_a_stop_gets_through_a_queue_that_is_full(store, monkeypatch):
+    monkeypatch.setattr(limits, "QUEUED_COMMANDS", 600)
+
+    answers = together(
+        *(store.write(note("request")) for _ in range(601)), store.write(note("stop"), urgent=True)
+    )
+
+    assert [type(answer) for answer in answers[-3:]] == [type(None), Unavailable, type(None)]
+    assert logged(store)[0] == "stop"
+
+
+def test_two_nodes_write_one_unbroken_chain(store, database):
+    other = Store(database, FakeClock())
+
+    async def write_many(node):
+        for _ in range(100):
+            await node.write(note("n"))
+
+    assert together(write_many(store), write_many(other)) == [None, None]
+    query = text("SELECT seq, prev, hash FROM log ORDER BY seq")
+    rows = loop.block_on(other.read(lambda s: s.connection.execute(query).all()))
+    loop.block_on(other.close())
+
+    assert [row.seq for row in rows] == list(range(1, 201))
+    assert [row.prev for row in rows[1:]] == [row.hash for row in rows[:-1]]
+
+
+def test_two_nodes_do_not_count_the_same_second_twice(database):
+    clock = FakeClock()
+    nodes = [Store(database, clock), Store(database, clock)]
+    for node in nodes:
+        node.uptime.set_up(True)
+
+    for _ in range(11):
+        for node in nodes:
+            loop.block_on(node.write(note("tick")))
+        clock.elapsed_ms += 1000
+
+    stored = nodes[0].read(lambda s: s.connection.scalar(text("SELECT gate_ms FROM head")))
+    assert loop.block_on(stored) == 10_000
+    together(*(node.close() for node in nodes))
+
+
+def test_a_reader_neither_waits_for_a_writer_nor_sees_its_draft(store):
+    staged, read = threading.Event(), threading.Event()
+
+    def slow(tx):
+        tx.record(Record("draft"))
+        tx.flush()
+        staged.set()
+        read.wait(30)
+
+    writing = loop.submit(store.write(slow))
+    staged.wait(30)
+    assert logged(store) == []
+    read.set()
+    writing.result()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "state = 'lost'",
+        "send_at_ms = 0",
+        "due_wall_ms = NULL",
+        "identity = 'same', generation = 0",
+    ],
+)
+def test_the_database_itself_refuses_an_impossible_effect(gate, damage):
+    gate.start().pay("A")
+    gate.pay("B")
+
+    with pytest.raises(exc.IntegrityError):
+        gate.sql(f"UPDATE effects SET {damage}")
+
+
+@pytest.mark.parametrize("hold", ["0s", "5m"])
+def test_one_damaged_effect_never_blocks_the_rest(gate, bank, hold):
+    damaged = gate.start(hold=hold).pay("A")
+    gate.pay("B")
+    gate.sql("UPDATE effects SET document = '{' WHERE id = :id", id=damaged.id)
+
+    gate.advance(minutes=5)
+
+    assert bank.payments == [("B", 500)]
+    assert [effect.state for effect in gate.dana.list()] == ["delivered"]
+
+
+def test_an_idle_gate_writes_nothing(gate):
+    gate.start().pay()
+    gate.advance(minutes=6)
+    gate.advance(minutes=1)
+    before = gate.sql("SELECT * FROM head")
+
+    gate.advance(hours=1)
+
+    assert gate.sql("SELECT * FROM head") == before
+
+
+def test_a_whole_life_scans_no_table_that_grows(tmp_path, bank):
+    gate = Story(tmp_path, f"sqlite:///{tmp_path}/gate.db", bank)
+    gate.start(lookalike=["args.to"])
+    statements = {}
+
+    def remember(_connection, _cursor, statement, parameters, _context, many):
+        statements[statement] = parameters[0] if many else parameters
+
+    event.listen(gate.rig.node.gate.store._database._engine, "before_cursor_execute", remember)
+    gate.dana.stop(gate.pay("A", to="eve").id)
+    gate.pay("B")
+    gate.dana.unfreeze(gate.dana.freeze("Just checking").id)
+    gate.dana.list(state="held,in_doubt")
+    gate.advance(minutes=5)
+    gate.close()
+
+    database = Database(gate.database)
+    with database.read() as connection:
+        plans = [
+            step[-1]
+            for statement, parameters in statements.items()
+            if statement.startswith(("SELECT", "UPDATE", "DELETE"))
+            for step in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
+        ]
+    database.close()
+    assert any("effects_standing_lookalike" in plan for plan in plans)
+    assert [
+        plan for plan in plans if plan.startswith(("SCAN effects", "SCAN log", "SCAN outbox"))
+    ] == []
