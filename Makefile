@@ -21,7 +21,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix
 
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

@@ -17,8 +17,7 @@ from gatekeeper.store.transaction import Snapshot, Transaction
 
 
 def request(tx: Transaction, actor: Actor, given: inputs.Request) -> Any:
-    asked = Request(given.action, given.args, actor.name, given.run, given.reason, given.repeat_of)
-    asking = intake.asking_for(asked, tx.world, tx.secret)
+    asking = intake.asking_for(_as_request(actor, given), tx.world, tx.secret)
     if given.repeat_of:
         original = tx.effect(given.repeat_of)
         if original is None or original.request.action != given.action:
@@ -28,7 +27,8 @@ def request(tx: Transaction, actor: Actor, given: inputs.Request) -> Any:
                 code="unknown_original",
             )
     id_ = new_id("ef")
-    earlier = tx.sharing_a_mark(asking)
+    # Brought up to date first: an original that is past its expiry no longer stands.
+    earlier = [tx.apply(life.advance(effect, tx.world)) for effect in tx.sharing_a_mark(asking)]
     change = intake.request(asking, earlier, tx.world, id_=id_, salt=new_salt(), secret=tx.secret)
     effect = tx.apply(change)
     return present.effect_for(actor, effect, tx.world, duplicate=effect.id != id_)
@@ -107,6 +107,17 @@ def find(snapshot: Snapshot, actor: Actor, id_: str) -> Effect:
     if effect is None or not actor.knows_of(effect):
         raise NotFound(f"There is no effect {quoted(id_)}.")
     return effect
+
+
+def subject(actor: Actor, given: inputs.Input) -> str | Request | None:
+    """What a command will look up."""
+    if isinstance(given, inputs.Request):
+        return _as_request(actor, given)
+    return given.id if isinstance(given, inputs.One) else None
+
+
+def _as_request(actor: Actor, given: inputs.Request) -> Request:
+    return Request(given.action, given.args, actor.name, given.run, given.reason, given.repeat_of)
 
 
 def _own_or_overseen(tx: Transaction, actor: Actor, id_: str) -> Effect:

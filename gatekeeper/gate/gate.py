@@ -83,8 +83,8 @@ class Gate:
                 await self.store.read(run)  # only checks the token
                 return await self.signer.checkpoint()
             case how:
-                effect = getattr(given, "id", None)
-                return await self.store.write(run, effect=effect, urgent=how == "urgent")
+                about = effects.subject(actor, given)
+                return await self.store.write(run, about=about, urgent=how == "urgent")
 
     async def install(self, rulebook: Rulebook) -> None:
         """Put a rulebook in force, for every node that shares the database."""

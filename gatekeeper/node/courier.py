@@ -63,7 +63,7 @@ class Courier(Service):
         except Exception as error:
             report(f"The channel {self._name} broke on a notice of {notice.effect}", error)
             failure = Undelivered(f"the channel raised {type(error).__name__}", retry=True)
-        await self._store.write(partial(_settle, parcel, notice, failure), effect=notice.effect)
+        await self._store.write(partial(_settle, parcel, notice, failure), about=notice.effect)
 
 
 def _settle(parcel: Parcel, notice: Notice, failure: Undelivered | None, tx: Transaction) -> None:

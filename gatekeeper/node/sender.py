@@ -62,7 +62,7 @@ class Sender(Service):
 
         for tries in range(1, _TRIES_TO_STORE_A_RECEIPT + 1):
             try:
-                return await self._store.write(store, effect=effect.id, urgent=True)
+                return await self._store.write(store, about=effect.id, urgent=True)
             except Unavailable:
                 if tries == _TRIES_TO_STORE_A_RECEIPT:
                     raise

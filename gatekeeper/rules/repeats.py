@@ -50,6 +50,13 @@ class Asking:
     policy: Policy
     now_ms: int
 
+    @property
+    def all_marks(self) -> set[str]:
+        """An earlier effect that has none of these has no bearing on the request."""
+        marks = self.marks
+        own = (marks.identity, marks.folded, marks.lookalike, marks.run)
+        return {mark for mark in (*own, *self.former_marks) if mark}
+
     def remembers(self, effect: Effect) -> bool:
         if self.policy.remember is None or effect.state in UNFINISHED or effect.decision is None:
             return True

@@ -120,6 +120,9 @@ def _postgresql(url: str) -> Engine:
         if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
             connection.execute("SET synchronous_commit = on")
         connection.execute("SET default_transaction_isolation = 'read committed'")
+        # Queries are written as index probes. A plan made while a table was small would scan it.
+        connection.execute("SET enable_seqscan = off")
+        connection.execute("SET jit = off")
         connection.execute(f"SET lock_timeout = '{_PATIENCE_SECONDS}s'")
         # A node that is paused while it holds the head row must not hold up the others.
         connection.execute(f"SET idle_in_transaction_session_timeout = '{_PATIENCE_SECONDS // 2}s'")

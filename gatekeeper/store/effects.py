@@ -35,6 +35,21 @@ c = effects.c
 _KIN = 50
 _STANDS = c.stands == literal_column("1")  # a literal, or the partial indexes go unused
 _BY_ID = select(c.id, c.document).where(c.id.in_(bindparam("ids", expanding=True)))
+_MOST_USED_MARKS = 2_000
+_SAID_NO = c.no_at_ms.is_not(None)
+_USED_MARKS = union_all(
+    *(
+        select(column).where(column.in_(bindparam(column.name, expanding=True)), *where)
+        for column, *where in (
+            [c.identity],
+            [c.folded, _STANDS],
+            [c.lookalike, _STANDS, c.lookalike.is_not(None)],
+            [c.folded, _SAID_NO],
+            [c.lookalike, _SAID_NO],
+            [c.run_mark, _SAID_NO],
+        )
+    )
+).limit(_MOST_USED_MARKS)
 _INSERT = effects.insert()
 _UPDATE = update(effects).where(c.id == bindparam("target"))
 _NEXT_DUE = select(
@@ -72,6 +87,20 @@ def sharing_a_mark(connection: Connection, asking: Asking) -> list[Effect]:
     }
     found = set(connection.scalars(_probes(len(folded)), values))
     return [documents.read(document, Effect) for document in found]
+
+
+def unused_marks(connection: Connection, askings: Collection[Asking]) -> set[str]:
+    """Of these requests' marks, some that no effect has. Most requests need no other query."""
+    values = {
+        "identity": [asking.marks.identity for asking in askings],
+        "folded": [mark for a in askings for mark in (a.marks.folded, *a.former_marks)],
+        "lookalike": [asking.marks.lookalike for asking in askings],
+        "run_mark": [asking.marks.run for asking in askings],
+    }
+    used = connection.scalars(_USED_MARKS, values).all()
+    if len(used) == _MOST_USED_MARKS:
+        return set()
+    return {mark for asking in askings for mark in asking.all_marks}.difference(used)
 
 
 @cache

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, select
 
 from gatekeeper.clock import Clock, Uptime
 from gatekeeper.rules import limits
-from gatekeeper.rules.effect import Moment
+from gatekeeper.rules.effect import Moment, Request
 from gatekeeper.rules.errors import GatekeeperError, Unavailable
 from gatekeeper.store import in_force, log, migrations, tables
 from gatekeeper.store.database import READERS, Database
@@ -29,7 +29,7 @@ _LOCK_HEAD = _HEAD.with_for_update()
 @dataclass(slots=True)
 class _Command:
     run: Callable[[Transaction], Any]
-    effect: str | None
+    about: str | Request | None
     answer: asyncio.Future[Any]
     result: Any = None
     error: Exception | None = None
@@ -58,19 +58,20 @@ class Store:
         self,
         command: Callable[[Transaction], T],
         *,
-        effect: str | None = None,
+        about: str | Request | None = None,
         urgent: bool = False,
     ) -> T:
         """Run `command`, and answer once its work is durable.
 
         It may be run again if another command spoils the batch, so it must touch only its
-        transaction. `effect` is fetched with the rest of the batch's; `urgent` skips the queue.
+        transaction. `about` is the effect id or the request that it will look up, so that the
+        whole batch's can be fetched at once. `urgent` skips the queue.
         """
         queue = self._urgent if urgent else self._queue
         if len(queue) >= limits.QUEUED_COMMANDS:
             raise Unavailable("The gate is overloaded. Ask again in a moment.", code="overloaded")
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        queue.append(_Command(command, effect, answer))
+        queue.append(_Command(command, about, answer))
         if self._committing is None or self._committing.done():
             self._committing = asyncio.create_task(self._commit_queued())
         return await answer
@@ -123,7 +124,9 @@ class Store:
             now = Moment(self.clock.wall_ms(), self.uptime.gate_ms(head.gate_ms, monotonic_ms))
             transaction = Transaction(connection, head, self._in_force(connection, head), now)
             self._catch_up(transaction)
-            transaction.prefetch({command.effect for command in batch if command.effect})
+            subjects = [command.about for command in batch]
+            transaction.prefetch({about for about in subjects if isinstance(about, str)})
+            transaction.prefetch_marks([about for about in subjects if isinstance(about, Request)])
             for command in batch:
                 try:
                     command.result, command.error = command.run(transaction), None

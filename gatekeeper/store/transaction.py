@@ -1,5 +1,6 @@
 """One transaction, shared by a batch of commands. It gathers their writes into few statements."""
 
+import contextlib
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -7,9 +8,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, Row, update
 
-from gatekeeper.rules import chain
+from gatekeeper.rules import chain, intake
 from gatekeeper.rules.change import Change, Notice, Record
-from gatekeeper.rules.effect import Effect, Moment
+from gatekeeper.rules.effect import Effect, Moment, Request
+from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.repeats import Asking
 from gatekeeper.rules.schedule import Schedule, schedule
 from gatekeeper.rules.world import World
@@ -64,6 +66,7 @@ class Transaction(Snapshot):
         self._changed: dict[str, tuple[Effect, Schedule]] = {}
         self._new: dict[str, int] = {}
         self._changed_marks: set[str | None] = set()
+        self._unused_marks: set[str] = set()
         self._entries: list[dict[str, Any]] = []
         self._notices: dict[str, Notice] = {}
         self._dropped_notices: list[str] = []
@@ -87,11 +90,12 @@ class Transaction(Snapshot):
     def reschedule(self, effect: Effect) -> None:
         """Stage an effect's row, with the timers that it now needs."""
         timers = schedule(effect, self.world)
-        for version in (effect, self._effects.get(effect.id, effect)):
-            marks = version.marks
-            self._changed_marks |= {marks.identity, marks.folded, marks.lookalike}
+        marks, before = effect.marks, self._effects.get(effect.id, effect).marks
+        touched = {marks.identity, marks.folded, marks.lookalike, before.lookalike}
         if effect.no_at_ms is not None:
-            self._changed_marks.add(effect.marks.run)
+            touched.add(marks.run)
+        self._changed_marks |= touched
+        self._unused_marks -= touched
         self._changed[effect.id] = (effect, timers)
         self._effects[effect.id] = effect
         self.saves_head = True
@@ -110,12 +114,23 @@ class Transaction(Snapshot):
         self.commit.records.append(record)
         self.saves_head = True
 
+    def prefetch_marks(self, requests: Collection[Request]) -> None:
+        """Learn in one query which of the batch's requests are like nothing before them."""
+        askings = []
+        for request in requests if len(requests) > 1 else ():
+            with contextlib.suppress(BadInput):  # its own command will say so
+                askings.append(intake.asking_for(request, self.world, self.secret))
+        if askings:
+            self._unused_marks = effects.unused_marks(self.connection, askings)
+
     def sharing_a_mark(self, asking: Asking) -> list[Effect]:
-        marks = asking.marks
-        wanted = {marks.identity, marks.folded, marks.lookalike, marks.run, *asking.former_marks}
-        if not self._changed_marks.isdisjoint(wanted - {None}):
+        wanted = asking.all_marks
+        if wanted <= self._unused_marks:
+            return []
+        if not wanted.isdisjoint(self._changed_marks):
             self.flush()  # an earlier command of this batch matters to this one
-        return effects.sharing_a_mark(self.connection, asking)
+        found = effects.sharing_a_mark(self.connection, asking)
+        return [self._effects.setdefault(effect.id, effect) for effect in found]
 
     def asked_for_after(self, effect: Effect) -> list[Effect]:
         """Later effects of the same identity, that stand."""

@@ -299,6 +299,17 @@ def test_a_freeze_catches_what_is_already_cleared(gate, bank):
     assert len(bank.payments) == 1
 
 
+def test_a_retry_just_as_a_freeze_is_lifted_does_not_strand_the_effect(gate, bank):
+    freeze = gate.start(hold="0s").dana.freeze("Wait")
+    gate.pay()
+
+    gate.dana.unfreeze(freeze.id)
+    gate.pay()
+    gate.advance()
+
+    assert len(bank.payments) == 1
+
+
 def test_a_misspelt_freeze_is_refused_rather_than_containing_nothing(gate):
     with pytest.raises(BadInput, match=r'Nothing was frozen.*"payments\.transfer"'):
         gate.start().dana.freeze("Help", action="payment.transfer")

@@ -263,6 +263,14 @@ def test_what_expired_or_was_withdrawn_may_be_asked_for_again(gate):
     assert (withdrawn.twin, third.twin, third.duplicate) == (None, None, False)
 
 
+def test_an_original_that_went_stale_while_no_node_was_up_does_not_stand(gate):
+    stale = gate.start().pay()
+    gate.down_for(days=2)
+
+    assert is_plainly_new(gate.start().pay())
+    assert gate.now(stale).state == "expired"
+
+
 def test_what_a_rule_denied_is_paid_once_the_rule_is_gone(gate, bank):
     denied = gate.start(rules=[{"when": "args.amount > 100", "deny": True}]).pay()
     gate.start()

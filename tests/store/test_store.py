@@ -11,6 +11,7 @@ from sqlalchemy import event, exc, text
 
 from gatekeeper import BadInput, Unavailable
 from gatekeeper.client import loop
+from gatekeeper.client.embedded import actor_for
 from gatekeeper.rules import limits
 from gatekeeper.rules.change import Record
 from gatekeeper.store import migrations, outbox, tables
@@ -86,6 +87,43 @@ def test_concurrent_commands_share_a_commit(store):
 
     assert logged(store) == [f"n{n}" for n in range(200)]
     assert [commit.commands for commit in commits] == [200]
+
+
+def request(gate, invoice, amount=500, run="run"):
+    args = {"invoice": invoice, "to": "bob", "amount": amount}
+    fields = {"action": "payments.transfer", "args": args, "run": run}
+    return gate.rig.node.gate.call(actor_for("billing", "agent"), "request", fields)
+
+
+def test_a_batch_of_requests_takes_as_many_statements_as_one(gate):
+    statements = []
+    engine = gate.start(lookalike=["args.amount"]).rig.node.gate.store._database._engine
+    event.listen(engine, "before_execute", lambda *_: statements.append(1))
+
+    together(request(gate, "alone"))
+    alone = len(statements)
+    together(*(request(gate, f"A-{n}", n) for n in range(200)))
+
+    assert len(statements) == 2 * alone
+
+
+def test_requests_that_share_a_batch_are_judged_as_they_would_be_alone(gate):
+    gate.start(lookalike=["args.amount"])
+    paid, stopped = gate.pay("A", 1), gate.pay("B", 2, run="stopped")
+    gate.dana.stop(stopped.id)
+    asks = [("A", 1), ("a", 3), ("C", 1), ("b", 4), ("D", 2), ("E", 5, "stopped")]
+    asks += [("F", 6), ("F", 6), ("f", 7), ("G", 6), (None, 8)]
+
+    *answers, bad = together(*(request(gate, *ask) for ask in asks))
+
+    new = answers[6]
+    assert isinstance(bad, BadInput)
+    assert [answer.id if answer.duplicate else answer.twin for answer in answers] == [
+        *[paid.id] * 3,
+        *[stopped.id] * 3,
+        None,
+        *[new.id] * 3,
+    ]
 
 
 def test_a_command_that_breaks_fails_alone_and_leaves_nothing(store):
@@ -243,7 +281,7 @@ def test_a_whole_life_scans_no_table_that_grows(tmp_path, bank):
 
     event.listen(gate.rig.node.gate.store._database._engine, "before_cursor_execute", remember)
     gate.dana.stop(gate.pay("A", to="eve").id)
-    gate.pay("B")
+    together(request(gate, "B"), request(gate, "C"))
     gate.dana.unfreeze(gate.dana.freeze("Just checking").id)
     gate.dana.list(state="held,in_doubt")
     gate.advance(minutes=5)
