@@ -1,0 +1,82 @@
+"""The README and the client's page work as they are written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def shell(script, directory):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-ec", script],
+        cwd=directory,
+        env={**os.environ, "PATH": path},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def started(tmp_path):
+    _make, set_up, _on_call = blocks("README.md", "sh")  # CI runs the first block itself
+    shell(set_up, tmp_path)
+    (tmp_path / "agent.py").write_text(blocks("README.md", "python")[0])
+    return tmp_path
+
+
+def test_the_readmes_program_pays_once(started):
+    assert shell("python agent.py", started) == "Paying bob 500\n"
+
+
+def test_the_readmes_person_on_call_stops_it(started):
+    policy = started / "policies/payments.yaml"
+    policy.write_text(policy.read_text().replace("hold: 30s", "hold: 10m"))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "agent.py"], cwd=started, **pipes) as agent:
+        try:
+            [id_] = re.findall(r"ef_\w+", agent.stderr.readline())
+            shown = shell(blocks("README.md", "sh")[2].replace("ID", id_), started)
+            paid, error = agent.communicate(timeout=60)
+        finally:
+            agent.kill()
+
+    assert "Pay bob 500" in shown
+    assert "Intact" in shown
+    assert paid == ""
+    assert re.search(r"Refused: .*Paid by cheque", error)
+
+
+def test_the_readmes_policy_is_part_of_the_one_that_init_writes(started):
+    quoted = yaml.safe_load(blocks("README.md", "yaml")[0])
+    written = yaml.safe_load((started / "policies/payments.yaml").read_text())
+
+    assert quoted.pop("rules")[0] in written["rules"]
+    assert quoted.items() <= written.items()
+
+
+def test_the_client_pages_example_passes_its_own_test(started):
+    (started / "test_example.py").write_text("\n".join(blocks("docs/client.md", "python")))
+
+    assert "1 passed" in shell("python -m pytest -q test_example.py", started)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+
+    assert [target for target in targets if not (page.parent / target).exists()] == []
