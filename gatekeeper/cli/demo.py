@@ -1,7 +1,6 @@
 """`gatekeeper demo`: a scripted story on a live gate, or recorded runs played through one."""
 
 import signal
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -26,9 +25,10 @@ def demo(
     """Run a whole gate with nothing to configure, or play recorded agent runs through one."""
     if policies and not file:
         raise BadInput("--policies is for recorded runs. Give a FILE too, or leave it out.")
-    # So that a kill cleans up as Ctrl-C does.
+    # A kill becomes a Ctrl-C, the one signal on which asyncio unwinds and so cleans up.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     if file:
         _replay(file, policies, json=json)
     else:

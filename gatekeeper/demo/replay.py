@@ -1,5 +1,6 @@
 """Plays one recorded run through the real gate: empty, on a fake clock, with nobody watching."""
 
+import asyncio
 import tempfile
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -65,18 +66,24 @@ class Played:
     business: Business
 
 
-async def play(run: Run, pack: Pack) -> Played:
+def play(run: Run, pack: Pack) -> Played:
     business, calls = Business(), [call for call in run.calls if call.tool in pack.policies]
     if not calls:
         return Played(run, [], business)
     with tempfile.TemporaryDirectory(prefix="gatekeeper-") as directory:
         configuration = _configuration(pack, Path(directory))
-        rig = await Rig.open(configuration, FakeClock(), channels={CONSOLE: _Silent()})
-        try:
-            agent = _Agent(Session(OnRig(rig, actor_for("agent", "agent"))), business)
-            return Played(run, [await agent.ask(call) for call in calls], business)
-        finally:
-            await rig.node.close()
+        return Played(run, asyncio.run(_ask_each(calls, configuration, business)), business)
+
+
+async def _ask_each(
+    calls: list[Call], configuration: Configuration, business: Business
+) -> list[Write]:
+    rig = await Rig.open(configuration, FakeClock(), channels={CONSOLE: _Silent()})
+    try:
+        agent = _Agent(Session(OnRig(rig, actor_for("agent", "agent"))), business)
+        return [await agent.ask(call) for call in calls]
+    finally:
+        await rig.node.close()
 
 
 def _configuration(pack: Pack, directory: Path) -> Configuration:

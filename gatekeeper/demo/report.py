@@ -1,6 +1,5 @@
 """Plays a whole recording, and accounts for every call in it."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -51,7 +50,7 @@ def play_file(
         cause = recording.problems[0] if recording.problems else "No message has any."
         raise BadInput(f'{path}: there are no calls to play. {cause} Give them in "tool_calls".')
     pack = packs.choose(tools, policies)
-    played = [asyncio.run(replay.play(run, pack)) for run in track(recording.runs)]
+    played = [replay.play(run, pack) for run in track(recording.runs)]
     items = [item for one in played for item in _items(one, pack)]
     needless = [item.fate for item in items if item.verdict is Verdict.NEEDLESS]
     troubled = needless.count(Fate.LEFT_FOR_A_PERSON)

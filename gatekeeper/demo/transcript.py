@@ -184,4 +184,5 @@ def _expected(item: exact.Args) -> list[tuple[str, Any]] | None:
 def _label(value: Any, default: int | str) -> int | str:
     if value is None:
         return default
-    return value if type(value) is int else visible(str(value), 60)
+    whole = re.fullmatch(r"([0-9]{1,18})(\.0+)?", str(value))
+    return int(whole[1]) if whole else visible(str(value), 60)

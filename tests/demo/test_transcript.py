@@ -30,6 +30,7 @@ def cancelling(reservation, id_):
         pytest.param(PRETTY.encode("utf-16-be"), id="UTF-16 with no BOM"),
         pytest.param(f"{json.dumps(RUN)}\r\n\r\n{json.dumps(RUN)}\r\n".encode(), id="NDJSON"),
         pytest.param(json.dumps([RUN | {"reward": float("nan")}, RUN]).encode(), id="NaN score"),
+        pytest.param(json.dumps([RUN | {"task_id": "7", "trial": 0.0}, RUN]).encode(), id="labels"),
     ],
 )
 def test_another_form_of_the_same_file(tmp_path, raw):
