@@ -223,6 +223,29 @@ def test_a_receipt_that_comes_after_its_lease_settles_the_doubt(gate, bank):
     assert (gate.now(effect).state, len(bank.payments)) == ("delivered", 1)
 
 
+def test_a_node_that_is_paused_after_the_last_check_checks_again_before_it_sends(gate, bank):
+    effect = gate.start(hold="0s").pay()
+    store, write = gate.rig.node.gate.store, gate.rig.node.gate.store.write
+
+    async def pause_after_release(*args, **kwargs):
+        answer = await write(*args, **kwargs)
+        if isinstance(answer, tuple) and answer[0]:
+            gate.clock.elapsed_ms += ms(minutes=1)
+        return answer
+
+    store.write = pause_after_release
+    gate.advance()
+
+    assert (gate.now(effect).state, gate.now(effect).attempts, bank.attempts) == ("ready", 1, [])
+
+
+def test_where_a_retry_is_unsafe_no_connection_is_kept_to_go_stale(gate, bank):
+    gate.start(hold="0s").pay()
+    gate.advance()
+
+    assert bank.attempts[0].headers["Connection"] == "close"
+
+
 def test_a_person_settles_doubt_and_only_doubt(gate, bank):
     gate.start(hold="0s")
     bank.will(Answer(None), Answer(None, commit=False))

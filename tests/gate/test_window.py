@@ -4,8 +4,13 @@ from datetime import timedelta
 
 import pytest
 
-from gatekeeper import Conflict
+from gatekeeper import Conflict, Unavailable
 from gatekeeper.channels import Undelivered
+from gatekeeper.client import loop
+from gatekeeper.client.embedded import actor_for
+from gatekeeper.gate.gate import Gate
+from gatekeeper.store.store import Store
+from gatekeeper.store.transaction import Transaction
 from tests.support.story import ms
 
 
@@ -95,6 +100,38 @@ def test_time_that_the_node_was_paused_is_given_back(gate, bank):
     assert len(bank.payments) == 1
 
 
+def test_time_in_which_nothing_could_be_committed_is_given_back(gate, bank, monkeypatch):
+    def disk_full(_):
+        raise OSError("No space left on device")
+
+    gate.start().pay()
+    with monkeypatch.context() as patch:
+        patch.setattr(Transaction, "finish", disk_full)
+        for _ in range(10):
+            gate.clock.elapsed_ms += ms(minutes=1)
+            with pytest.raises(Unavailable):
+                gate.advance()
+
+    gate.advance(minutes=4)
+    assert bank.payments == []
+    gate.advance(minutes=1)
+    assert len(bank.payments) == 1
+
+
+def test_a_window_that_another_process_starts_between_two_ticks_is_whole(gate, bank):
+    gate.start().pay("A")
+    gate.clock.elapsed_ms += 200
+    opener = Gate(Store(gate.database, gate.clock), None)
+    fields = {"action": "payments.transfer", "args": {"invoice": "B", "amount": 1}, "run": "r"}
+    loop.block_on(opener.call(actor_for("billing", "agent"), "request", fields))
+    loop.block_on(opener.store.close())
+
+    gate.advance(minutes=5, milliseconds=-1)
+    assert bank.payments == [("A", 500)]
+    gate.advance(milliseconds=1)
+    assert len(bank.payments) == 2
+
+
 def test_a_wall_clock_that_jumps_ahead_ends_no_window(gate, bank):
     gate.start().pay()
     honest = gate.clock.wall_ms
@@ -130,6 +167,21 @@ def test_the_window_starts_only_when_a_notice_is_delivered(gate, bank, failure):
     assert bank.payments == [("A-7", 500)]
     assert pager.delivered[0].summary == "Pay bob 500"
     assert "leaves in 5m unless someone stops it" in pager.delivered[0].headline
+
+
+def test_a_notice_of_the_old_arguments_starts_no_window_for_the_new(gate, bank):
+    class RevisedOnTheWay(Pager):
+        async def deliver(self, notice):
+            if notice.digest != effect.digest:
+                raise Undelivered("no signal", retry=True)
+            revision = {"id": effect.id, "digest": effect.digest, "args": {"invoice": "A-7"}}
+            await gate.rig.node.gate.call(actor_for("billing", "agent"), "revise", revision)
+
+    effect = gate.start(channel=RevisedOnTheWay(), notify=["dana"]).pay()
+    gate.advance(hours=1)
+
+    assert gate.now(effect).args == {"invoice": "A-7"}
+    assert (gate.now(effect).waiting_for, bank.attempts) == (("notice", "window"), [])
 
 
 def test_a_notice_that_can_never_be_delivered_lets_nothing_leave(gate, bank):

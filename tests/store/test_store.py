@@ -113,9 +113,12 @@ def test_requests_that_share_a_batch_are_judged_as_they_would_be_alone(gate):
     gate.dana.stop(stopped.id)
     asks = [("A", 1), ("a", 3), ("C", 1), ("b", 4), ("D", 2), ("E", 5, "stopped")]
     asks += [("F", 6), ("F", 6), ("f", 7), ("G", 6), (None, 8)]
+    commits = []
+    gate.rig.node.gate.store.listeners.append(commits.append)
 
     *answers, bad = together(*(request(gate, *ask) for ask in asks))
 
+    assert commits[-1].commands == len(asks)
     new = answers[6]
     assert isinstance(bad, BadInput)
     assert [answer.id if answer.duplicate else answer.twin for answer in answers] == [
