@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import re
 import select
 import signal
@@ -48,6 +49,19 @@ def eventually(condition, what="the condition"):
 
 def unique(prefix):
     return f"{prefix}-{uuid.uuid4().hex[:12]}"
+
+
+def gatekeeper(*arguments, cwd=ROOT, **environment):
+    """Run the command line to its end, with no terminal."""
+    return subprocess.run(
+        [sys.executable, "-m", "gatekeeper", *arguments],
+        cwd=cwd,
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_SECONDS,
+    )
 
 
 @dataclass
@@ -141,12 +155,15 @@ class Served:
                 for name, role in roles.items()
             }
 
-        return self._on_store(create)
+        return self.on_store(create)
 
     def revoke(self, name):
-        self._on_store(lambda store: loop.block_on(tokens.revoke(store, name, by="test")))
+        self.on_store(lambda store: loop.block_on(tokens.revoke(store, name, by="test")))
 
-    def _on_store(self, work):
+    def log_verifies(self):
+        return gatekeeper("log", "verify", "--config", self.config).returncode == 0
+
+    def on_store(self, work):
         store = open_store(self.config, create=True)
         try:
             return work(store)

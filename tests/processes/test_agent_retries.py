@@ -1,0 +1,124 @@
+"""Pay Bob 500, and ask again in the worst ways. The bank here pays whatever it is sent."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from gatekeeper import Client
+from tests.support.bank import Answer
+from tests.support.served import PATIENCE_SECONDS, ROOT
+
+
+@pytest.fixture
+def answer(bank):
+    """The bank commits the first payment, but does not answer until this is set."""
+    event = threading.Event()
+    bank.will(Answer(after=event))
+    yield event
+    event.set()
+
+
+@pytest.fixture
+def agent(bank):
+    """Starts an agent process, which embeds the gate unless it is being served."""
+    started = []
+
+    def start(gate, reference):
+        served = {"GATEKEEPER_URL": gate.url, "GATEKEEPER_TOKEN": gate.tokens["billing"]}
+        arguments = [bank.url, reference, *([] if gate.process else [gate.config])]
+        started.append(
+            subprocess.Popen(
+                [sys.executable, "-m", "tests.processes.paying_agent", *arguments],
+                cwd=ROOT,
+                env=os.environ | (served if gate.process else {}),
+                stdout=subprocess.PIPE,
+                text=True,
+            )
+        )
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+        process.stdout.close()
+
+
+def last_word(agent):
+    return agent.communicate(timeout=PATIENCE_SECONDS)[0].strip()
+
+
+@pytest.mark.parametrize(
+    ("served", "destination"),
+    [(True, "caller"), (False, "caller"), (False, "bank")],
+    ids=["served", "embedded", "embedded-http"],
+)
+def test_an_agent_that_dies_with_the_receipt_leaves_a_doubt_and_one_payment(
+    configure, agent, bank, answer, served, destination
+):
+    gate = configure(hold="0s", destination=destination, bank={"timeout": "2s"})
+    if served:
+        gate.start("tests.processes.short_leases")
+    first = agent(gate, "rent")
+    bank.wait_until(lambda: bank.ledger)
+    first.kill()
+
+    assert last_word(agent(gate, "March rent")) == "in_doubt"
+    with Client.embedded(gate.config, name="dana", role="approver") as dana:
+        [effect] = dana.list()
+        dana.resolve(effect.id, "delivered", "It is on the statement.")
+
+    assert last_word(agent(gate, "rent for March")) == "paid"
+    assert bank.payments == [("A-7", 500)]
+
+
+def test_an_agent_that_dies_while_the_gate_pays_gets_the_first_result(
+    configure, agent, bank, answer
+):
+    gate = configure(hold="0s", bank={"timeout": "60s"}).start()
+    first = agent(gate, "rent")
+    bank.wait_until(lambda: bank.ledger)
+    first.kill()
+    answer.set()
+
+    assert last_word(agent(gate, "March rent")) == "paid"
+    assert bank.payments == [("A-7", 500)]
+
+
+def test_a_retry_while_the_bank_is_still_answering_pays_once(configure, bank, answer):
+    gate = configure(hold="0s", bank={"timeout": "60s"}).start()
+    first = gate.pay(reference="rent")
+    bank.wait_until(lambda: bank.ledger)
+
+    again = gate.pay(reference="March rent")
+    answer.set()
+
+    assert (again.status, again["id"], again["state"]) == (200, first["id"], "sending")
+    assert gate.outcome(again)["state"] == "delivered"
+    assert gate.terminate() == 0
+    assert bank.payments == [("A-7", 500)]
+
+
+def test_fifty_requests_at_once_to_two_nodes_pay_once(configure, bank):
+    nodes = [configure(hold="0s").start() for _ in range(2)]
+    together = threading.Barrier(50)
+
+    def ask(number):
+        node = nodes[number % 2]
+        node.get("/healthz")  # connected, so that the requests really do arrive together
+        together.wait(PATIENCE_SECONDS)
+        return node.pay(reference=f"try {number}")
+
+    with ThreadPoolExecutor(50) as pool:
+        replies = list(pool.map(ask, range(50)))
+
+    assert Counter(reply.status for reply in replies) == {201: 1, 200: 49}
+    assert len({reply["id"] for reply in replies}) == 1
+    assert nodes[0].outcome(replies[0])["state"] == "delivered"
+    assert [node.terminate() for node in nodes] == [0, 0]
+    assert bank.payments == [("A-7", 500)]
