@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
-from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -25,14 +24,13 @@ logger = logging.getLogger("gatekeeper")
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_OUTAGE = "The gate cannot use its database. Ask again in a moment."
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def create_app(gate: Gate) -> FastAPI:
     app = FastAPI(
-        title="Gatekeeper",
-        version=version("rewind-gatekeeper"),
         docs_url=None,  # both pages would load scripts from another host
         redoc_url=None,
         redirect_slashes=False,
@@ -60,25 +58,18 @@ def create_app(gate: Gate) -> FastAPI:
     async def readyz(_: Request) -> Response:
         if gate.waiters.dismissed:
             raise Unavailable("The gate is shutting down.")
-        try:
-            await gate.store.write(lambda _: None, urgent=True)
-        except Unavailable:
-            # Anyone may ask, so the cause, which names the database, stays in the gate's own log.
-            raise Unavailable("The gate cannot write to its database.") from None
+        await gate.store.write(lambda _: None, urgent=True)
         return _json({"status": "ready"})
 
-    def add(name: str, method: str, path: str, endpoint: Endpoint, described: Args) -> None:
-        answering = _answering(name, endpoint, metrics)
-        app.add_api_route(
-            path, answering, methods=[method], name=name, operation_id=name, openapi_extra=described
-        )
+    def add(name: str, method: str, path: str, endpoint: Endpoint) -> None:
+        app.add_api_route(path, _answering(name, endpoint, metrics), methods=[method], name=name)
 
     for name, route in ROUTES.items():
-        add(name, route.method, route.path, operation(name), openapi.operation(name))
-    add("metrics", METRICS.method, METRICS.path, scrape, openapi.guarded(METRICS))
-    add("healthz", "GET", "/healthz", healthz, {"summary": "Whether the process is alive"})
-    add("readyz", "GET", "/readyz", readyz, {"summary": "Whether the gate can take a stop"})
-    openapi.add_components(app)
+        add(name, route.method, route.path, operation(name))
+    add("metrics", METRICS.method, METRICS.path, scrape)
+    add("healthz", "GET", "/healthz", healthz)
+    add("readyz", "GET", "/readyz", readyz)
+    app.openapi = openapi.document  # type: ignore[method-assign]
     return app
 
 
@@ -87,7 +78,10 @@ def _answering(name: str, endpoint: Endpoint, metrics: Metrics) -> Endpoint:
         try:
             response = await endpoint(request)
         except GatekeeperError as error:
-            response = _problem(error.status, error.code, error.message, error.details)
+            # The database's own complaint names its host and user, so it stays in the gate's log.
+            outage = isinstance(error, Unavailable) and error.__cause__ is not None
+            message = _OUTAGE if outage else error.message
+            response = _problem(error.status, error.code, message, error.details)
         except ClientDisconnect:
             response = _problem(400, "bad_input", "The body ended early.")
         except Exception:
@@ -110,11 +104,13 @@ async def _fields(request: Request) -> Args:
     """The body, query and path as one mapping. Nothing that was sent is silently dropped."""
     fields = await _body(request) if request.method == "POST" else {}
     for key, value in (*request.query_params.multi_items(), *request.path_params.items()):
+        if not value and request.method == "GET":
+            continue  # an empty filter is no filter, but an empty scope must not freeze everything
         if key == "state" and isinstance(fields.get(key), str):
             fields[key] += f",{value}"
         elif key in fields:
             raise BadInput(f"{quoted(key)} is given twice. Give it once.")
-        elif value:
+        else:
             fields[key] = value
     return fields
 
@@ -139,7 +135,10 @@ def _created(name: str, answer: Any) -> bool:
 async def _no_such_route(request: Request, error: Any) -> Response:
     message = f"There is no {request.method} {quoted(request.url.path)}. See /openapi.json."
     response = _problem(error.status_code, "no_such_route", message)
-    response.headers.update(error.headers or {})
+    if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+        # Starlette names only the methods of the first route that has this path.
+        routes = [route for route in request.app.routes if route.path_regex.match(request.url.path)]
+        response.headers["Allow"] = ", ".join(sorted(m for route in routes for m in route.methods))
     return response
 
 

@@ -1,40 +1,53 @@
-"""Describes the routes for OpenAPI.
+"""The OpenAPI document.
 
-FastAPI cannot infer this: bodies bypass its JSON parser, which would round their numbers.
+FastAPI cannot infer it: bodies bypass its JSON parser, which would round their numbers.
 """
 
+from functools import cache
+from importlib.metadata import version
+
 import msgspec
-from fastapi import FastAPI
 
 from gatekeeper.gate.gate import OPERATIONS
-from gatekeeper.routes import ROUTES, Route
+from gatekeeper.routes import METRICS, ROUTES, Route
 from gatekeeper.rules import views
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import listed
 
-_REF = "#/components/schemas/{name}"
+_SCHEMAS = "#/components/schemas/"
 _SUCCESSES = {
     "request": {"201": "A new effect. A denied one is `rejected`.", "200": "A duplicate."},
     "freeze": {"201": "The freeze is in force."},
 }
 
 
-def guarded(route: Route) -> Args:
-    problem = _content("application/problem+json", views.Problem)
+@cache
+def document() -> Args:
+    paths: Args = {}
+    for name, route in ROUTES.items():
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(name, route)
+    text = {"description": "Prometheus's text format.", "content": {"text/plain": {}}}
+    paths[METRICS.path] = {"get": _guarded("metrics", METRICS, {"200": text})}
+    paths["/healthz"] = {"get": _probe("healthz", "Whether the process is alive")}
+    paths["/readyz"] = {"get": _probe("readyz", "Whether the gate can take a stop")}
+    paths["/readyz"]["get"]["responses"]["503"] = _problem("It cannot.")
+    token = {"type": "http", "scheme": "bearer"}
     return {
-        "summary": route.summary,
-        "description": f"Needs the role {listed(sorted(route.roles), 'or')}.",
-        "security": [{"token": []}],
-        "responses": {
-            "4XX": {"description": "Refused. `code` says why.", "content": problem},
-            "503": {"description": "Unavailable. Asking again is safe.", "content": problem},
-        },
+        "openapi": "3.1.0",
+        "info": {"title": "Gatekeeper", "version": version("rewind-gatekeeper")},
+        "paths": paths,
+        "components": {"schemas": _schemas(), "securitySchemes": {"token": token}},
     }
 
 
-def operation(name: str) -> Args:
-    route, described = ROUTES[name], guarded(ROUTES[name])
-    schema = OPERATIONS[name].takes.model_json_schema(ref_template=_REF.replace("name", "model"))
+def _operation(name: str, route: Route) -> Args:
+    content = _content("application/json", OPERATIONS[name].gives)
+    successes = {
+        status: {"description": meaning, "content": content}
+        for status, meaning in _SUCCESSES.get(name, {"200": "Done."}).items()
+    }
+    described = _guarded(name, route, successes)
+    schema = OPERATIONS[name].takes.model_json_schema(ref_template=_SCHEMAS + "{model}")
     schema.pop("$defs", None)
     fields, required = schema["properties"], schema.pop("required", [])
     parameters = described["parameters"] = []
@@ -48,24 +61,40 @@ def operation(name: str) -> Args:
     elif fields:
         body = {"application/json": {"schema": schema | {"required": required}}}
         described["requestBody"] = {"required": bool(required), "content": body}
-    content = _content("application/json", OPERATIONS[name].gives)
-    for status, meaning in _SUCCESSES.get(name, {"200": "Done."}).items():
-        described["responses"][status] = {"description": meaning, "content": content}
     return described
 
 
-def add_components(app: FastAPI) -> None:
-    """Complete the document with what the routes refer to."""
+def _guarded(name: str, route: Route, successes: Args) -> Args:
+    return {
+        "operationId": name,
+        "summary": route.summary,
+        "description": f"Needs the role {listed(sorted(route.roles), 'or')}.",
+        "security": [{"token": []}],
+        "responses": {
+            **successes,
+            "4XX": _problem("Refused. `code` says why."),
+            "503": _problem("Unavailable. Asking again is safe."),
+        },
+    }
+
+
+def _probe(name: str, summary: str) -> Args:
+    yes = {"description": "Yes.", "content": {"application/json": {"schema": {"type": "object"}}}}
+    return {"operationId": name, "summary": summary, "responses": {"200": yes}}
+
+
+def _schemas() -> Args:
     answers = [views.Problem, *(operation.gives for operation in OPERATIONS.values())]
-    _, schemas = msgspec.json.schema_components(answers, ref_template=_REF)
+    _, schemas = msgspec.json.schema_components(answers, ref_template=_SCHEMAS + "{name}")
     for operation in OPERATIONS.values():
         schemas = operation.takes.model_json_schema().get("$defs", {}) | schemas
-    token = {"type": "http", "scheme": "bearer"}
-    document = app.openapi() | {
-        "components": {"schemas": schemas, "securitySchemes": {"token": token}}
-    }
-    app.openapi = lambda: document  # type: ignore[method-assign]
+    return schemas
+
+
+def _problem(description: str) -> Args:
+    content = _content("application/problem+json", views.Problem)
+    return {"description": description, "content": content}
 
 
 def _content(media_type: str, view: type) -> Args:
-    return {media_type: {"schema": {"$ref": _REF.format(name=view.__name__)}}}
+    return {media_type: {"schema": {"$ref": _SCHEMAS + view.__name__}}}
