@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli import demo, log, oncall, options, setup, tokens
+from gatekeeper.cli import demo, log, oncall, options, output, setup, tokens
 from gatekeeper.rules.errors import Conflict, GatekeeperError
 
 app = typer.Typer(
@@ -60,9 +60,9 @@ def main() -> None:
     try:
         app(prog_name="gatekeeper")
     except GatekeeperError as error:
-        print(error.message, file=sys.stderr)
+        output.say(error.message)
         sys.exit(1 if isinstance(error, Conflict) else 2)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        print(f"{where}{error.strerror or error}.", file=sys.stderr)
+        output.say(f"{where}{error.strerror or error}.")
         sys.exit(2)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-from rich.console import Console
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -28,21 +28,18 @@ def print_queue(items: list[Args]) -> None:
     effects = sorted((msgspec.convert(item, Effect) for item in items), key=_urgency)
     output.table(
         ("ID", "STATE", "IF NOBODY ACTS", "WHAT"),
-        [(e.id, _state(e), _outlook(e), f"{e.summary} ({e.agent})") for e in effects],
+        [(e.id, _state(e), _outlook(e, brief=True), f"{e.summary} ({e.agent})") for e in effects],
     )
 
 
-def print_effect(item: Args, console: Console, history: list[Args] | None = None) -> None:
+def in_full(item: Args, history: list[Args]) -> RenderableType:
     effect = msgspec.convert(item, Effect)
     if not effect.action:  # another agent's
-        console.print(effect.message)
-        return
+        return effect.message
     outlook = _outlook(effect)
     headline = (
         f"If nobody acts, it {outlook}." if outlook else effect.message.rpartition(". ")[0] + "."
     )
-    console.print(Text(headline, "bold"))
-    console.print(effect.summary, end="\n\n")
     reviews = [f"{name}: {verdict}" for name, verdict in effect.reviews.items()]
     needed = f" ({effect.approvals_needed} needed)" if effect.approvals_needed else ""
     facts: dict[str, Any] = {
@@ -62,21 +59,20 @@ def print_effect(item: Args, console: Console, history: list[Args] | None = None
         "Result": effect.result is not None and output.as_json(effect.result),
         "Digest": effect.digest,
         "Key": effect.key,
-        "History": "\n".join(map(_step, history or [])),
+        "History": "\n".join(map(_step, history)),
     }
-    _print_facts(facts, console)
+    return Group(Text(headline, "bold"), effect.summary, "", _grid(facts))
 
 
-def print_twin(item: Args, console: Console) -> None:
+def as_twin(item: Args) -> RenderableType:
     twin = msgspec.convert(item, Effect)
-    console.print(Text("\nBeside its twin", "bold"))
     facts = {
         "Effect": twin.id,
         "State": _state(twin),
         "Asked by": twin.agent and f"{twin.agent}, at {_local(twin.created_at)}",
         "Arguments": twin.action and output.as_json(twin.args),
     }
-    _print_facts(facts, console)
+    return Group("", Text("Beside its twin", "bold"), _grid(facts))
 
 
 def describe_freeze(item: Args) -> str:
@@ -89,21 +85,21 @@ def describe_freeze(item: Args) -> str:
     )
 
 
-def _print_facts(facts: dict[str, Any], console: Console) -> None:
+def _grid(facts: dict[str, Any]) -> Table:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", no_wrap=True)
     grid.add_column(overflow="fold")
     for name, fact in facts.items():
         if fact:
             grid.add_row(name, fact)
-    console.print(grid)
+    return grid
 
 
 def _leaves_by_itself(effect: Effect) -> bool:
     return effect.release_at is not None and set(effect.waiting_for) <= {"window"}
 
 
-def _outlook(effect: Effect) -> str:
+def _outlook(effect: Effect, *, brief: bool = False) -> str:
     if effect.state is State.IN_DOUBT:
         return "stays in doubt: find out, then resolve it"
     if effect.state not in (State.HELD, State.READY):
@@ -124,7 +120,7 @@ def _outlook(effect: Effect) -> str:
         for wait in effect.waiting_for
         if wait != "window"
     ]
-    return f"waits for {listed(waits)}, or expires {_when(effect.expires_at)}"
+    return f"waits for {listed(waits)}, or expires {_when(effect.expires_at, brief=brief)}"
 
 
 def _urgency(effect: Effect) -> tuple[int, datetime | None]:
@@ -144,13 +140,13 @@ def _step(record: Args) -> str:
     return visible("  ".join(words))
 
 
-def _when(moment: datetime | None) -> str:
+def _when(moment: datetime | None, *, brief: bool = False) -> str:
     assert moment is not None
     left_ms = int((moment - datetime.now(UTC)).total_seconds() * SECOND)
     if left_ms < SECOND:
         return "now"
     left_ms -= left_ms % (MINUTE if left_ms > HOUR else SECOND)
-    return f"in {format_duration(left_ms)}, at {_local(moment)}"
+    return f"in {format_duration(left_ms)}" + ("" if brief else f", at {_local(moment)}")
 
 
 def _local(moment: datetime | None) -> str:

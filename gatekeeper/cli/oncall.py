@@ -1,7 +1,6 @@
 """The on-call person's verbs."""
 
 import contextlib
-import itertools
 from enum import StrEnum
 from typing import Annotated
 
@@ -20,6 +19,8 @@ Action = Annotated[str | None, typer.Option(metavar="NAME", help="Only this acti
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent.")]
 Run = Annotated[str | None, typer.Option(metavar="ID", help="Only this run.")]
 
+_UNFINISHED = ",".join(sorted(UNFINISHED))
+
 
 class Resolution(StrEnum):
     DELIVERED = "delivered"
@@ -37,31 +38,40 @@ def list_(
     waiting_for: Annotated[
         str | None, typer.Option(metavar="WHAT", help="Such as approval or review:fraud.")
     ] = None,
-    limit: Annotated[int, typer.Option(min=1, help="The most to show.")] = 1000,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most to show.")] = 1000,
+    cursor: Annotated[
+        str | None, typer.Option(metavar="NEXT", help="Go on from where a list was cut off.")
+    ] = None,
     json: Json = False,
     config: Config = None,
 ) -> None:
     """List unfinished effects, the most urgent first."""
     from gatekeeper.cli import effects
 
-    state = state or (None if all_ else ",".join(UNFINISHED))
+    state = state or (None if all_ else _UNFINISHED)
     with connect(config) as gate:
         query = {"state": state, "action": action, "agent": agent, "run": run}
-        found = gate.each("list", waiting_for=waiting_for, **query)
-        items = list(itertools.islice(found, limit + 1))
+        page = gate.first(limit, "list", cursor, waiting_for=waiting_for, **query)
+        if json:
+            return print(output.as_json(page))
         freezes = _freezes(gate)
-    if len(items) > limit:
-        output.say(f"These are the oldest {limit:,}, and there are more. Filter, or raise --limit.")
-    if json:
-        return print(output.as_json({"items": items[:limit], "more": len(items) > limit}))
     for freeze in freezes:
         output.say(f"FROZEN: {effects.describe_freeze(freeze)}")
-    if items:
-        return effects.print_queue(items[:limit])
-    return output.say(
-        "No effect matches. Those that are held, being sent or in doubt appear here; "
-        "--all adds finished ones."
-    )
+    if page["items"]:
+        effects.print_queue(page["items"])
+    elif state == _UNFINISHED:
+        output.say(
+            "Nothing is waiting. Effects that are held, being sent or in doubt appear here; "
+            "--all adds finished ones."
+        )
+    else:
+        output.say("No effect matches.")
+    if page["next"]:
+        output.say(
+            f"These are the oldest {limit:,}. For the rest, filter, raise --limit, "
+            f"or add --cursor {page['next']}."
+        )
+    return None
 
 
 def show(id: Id, json: Json = False, as_: As = None, config: Config = None) -> None:
@@ -82,7 +92,8 @@ def show(id: Id, json: Json = False, as_: As = None, config: Config = None) -> N
 def approve(
     id: Id,
     digest: Annotated[
-        str | None, typer.Option(help="Approve only if the arguments still have this digest.")
+        str | None,
+        typer.Option(metavar="HEX", help="Approve only if the arguments still have this digest."),
     ] = None,
     yes: Yes = False,
     json: Json = False,
@@ -100,12 +111,14 @@ def approve(
         except Forbidden as error:
             hint = " Say who you are with --as." if gate.anonymous else ""
             raise Forbidden(error.message + hint) from None
-    _done(effect, f"Approved {id}.", json)
+    _decided(effect, f"Approved {id}.", json)
 
 
 def stop(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="One or more effects.")],
-    reason: Annotated[str | None, typer.Option(help="Why. The agent is told this.")] = None,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why. The agent is told this.")
+    ] = None,
     json: Json = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
     as_: As = None,
@@ -116,7 +129,7 @@ def stop(
     with connect(config, as_) as gate:
         for id_ in ids:
             try:
-                _done(gate.call("stop", id=id_, reason=reason), f"Stopped {id_}.", json)
+                _decided(gate.call("stop", id=id_, reason=reason), f"Stopped {id_}.", json)
             except GatekeeperError as error:
                 output.say(f"{id_} was not stopped. {error.message}")
                 worst = max(worst, 1 if isinstance(error, Conflict) else 2)
@@ -125,14 +138,21 @@ def stop(
 
 def resolve(
     id: Id,
-    outcome: Annotated[Resolution, typer.Option(help="What you found to have happened.")],
-    note: Annotated[str, typer.Option(help="How you know.")],
+    note: Annotated[str, typer.Option(metavar="TEXT", help="How you know.")],
+    found: Annotated[
+        Resolution | None,
+        typer.Argument(metavar="OUTCOME", help="What you found to have happened."),
+    ] = None,
+    outcome: Annotated[Resolution | None, typer.Option(help="The same, as an option.")] = None,
     yes: Yes = False,
     json: Json = False,
     as_: As = None,
     config: Config = None,
 ) -> None:
-    """Settle an effect that is in doubt, once you have checked with its destination."""
+    """Settle an effect that is in doubt. Check with its destination first."""
+    if len({found, outcome} - {None}) != 1:
+        raise BadInput("Say what happened, once: delivered or failed.")
+    outcome = found or outcome
     with connect(config, as_) as gate:
         effect = gate.call("get", id=id)
         if effect["state"] == "in_doubt":
@@ -141,14 +161,16 @@ def resolve(
             what = failed if outcome is Resolution.FAILED else "did happen"
             output.confirm(f"Record that this {what}?", yes=yes)
         effect = gate.call("resolve", id=id, outcome=outcome, note=note)
-    _done(effect, f"Resolved {id}.", json)
+    _decided(effect, f"Resolved {id}.", json)
 
 
 def freeze(
     action: Action = None,
     agent: Agent = None,
     run: Run = None,
-    reason: Annotated[str, typer.Option(help="Why, for the log.")] = "no reason given",
+    reason: Annotated[
+        str, typer.Option(metavar="TEXT", help="Why, for the log.")
+    ] = "no reason given",
     json: Json = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
     as_: As = None,
@@ -160,7 +182,7 @@ def freeze(
     with connect(config, as_) as gate:
         scope = {"action": action, "agent": agent, "run": run}
         made = gate.call("freeze", reason=reason, **scope)
-        print(output.as_json(made) if json else f"{effects.describe_freeze(made)}.")
+        _done(made, f"{effects.describe_freeze(made)}.", json)
         if (agent or run) and not gate.call("list", limit=1, **scope)["items"]:
             output.say("No effect has ever matched this freeze. Check the spelling.")
     output.say(f"To lift it: gatekeeper unfreeze {made['id']}")
@@ -188,11 +210,11 @@ def unfreeze(
             )
         scope = {key: chosen[0][key] for key in ("action", "agent", "run")}
         backlog = gate.call("list", waiting_for="freeze", **scope)
-        held = ("Over " if backlog["next"] else "") + counted(len(backlog["items"]), "effect")
-        output.say(f"{effects.describe_freeze(chosen[0])}. {held} may leave once it is lifted.")
+        held = ("over " if backlog["next"] else "") + counted(len(backlog["items"]), "effect")
+        output.say(f"{effects.describe_freeze(chosen[0])}. It holds back {held}.")
         output.confirm("Lift it?", yes=yes)
         lifted = gate.call("unfreeze", id=chosen[0]["id"])
-    print(output.as_json(lifted) if json else f"Lifted {lifted['id']}.")
+    _done(lifted, f"Lifted {lifted['id']}.", json)
 
 
 def _freezes(gate: Connection) -> list[Args]:
@@ -207,13 +229,19 @@ def _print(
 ) -> None:
     from gatekeeper.cli import effects
 
-    console = output.console(stderr=stderr)
-    effects.print_effect(effect, console, history)
+    output.draw(effects.in_full(effect, history or []), stderr=stderr)
     if effect.get("twin"):
         with contextlib.suppress(NotFound):
-            effects.print_twin(gate.call("get", id=effect["twin"]), console)
+            output.draw(effects.as_twin(gate.call("get", id=effect["twin"])), stderr=stderr)
 
 
-def _done(effect: Args, what: str, json: bool) -> None:
+def _decided(effect: Args, what: str, json: bool) -> None:
     # The message's last sentence is advice for the model.
-    print(output.as_json(effect) if json else f"{what} {effect['message'].rpartition('. ')[0]}.")
+    _done(effect, f"{what} {effect['message'].rpartition('. ')[0]}.", json)
+
+
+def _done(data: Args, words: str, json: bool) -> None:
+    if json:
+        print(output.as_json(data))
+    else:
+        output.report(words)

@@ -1,9 +1,11 @@
 """Printing. Data goes to stdout and chatter to stderr, and an agent's text stays text."""
 
 import json
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import msgspec
 import typer
@@ -24,8 +26,32 @@ def console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
+def draw(renderable: "RenderableType", *, stderr: bool = False) -> None:
+    """Print it without the spaces that Rich pads each line with."""
+    screen = console(stderr=stderr)
+    with screen.capture() as drawn:
+        screen.print(renderable)
+    lines = [line.rstrip(" ") for line in drawn.get().splitlines()]
+    print(*lines, sep="\n", file=screen.file)
+
+
 def say(message: str) -> None:
-    print(message, file=sys.stderr)
+    """Chatter."""
+    _print_words(message, sys.stderr)
+
+
+def report(message: str) -> None:
+    """What a command did."""
+    _print_words(message, sys.stdout)
+
+
+def _print_words(message: str, stream: TextIO) -> None:
+    """A terminal would break a line in the middle of a word, or of an id."""
+    if stream.isatty():
+        width = shutil.get_terminal_size().columns
+        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+        message = "\n".join(map(wrapper.fill, message.splitlines()))
+    print(message, file=stream)
 
 
 def as_json(value: Any) -> str:
@@ -42,7 +68,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence["RenderableType"]]) -
         grid.add_column(heading, overflow="fold", no_wrap=index == 0)
     for row in rows:
         grid.add_row(*row)
-    console().print(grid)
+    draw(grid)
 
 
 def confirm(question: str, *, yes: bool) -> None:
