@@ -5,9 +5,10 @@ does not turn into 90.
 """
 
 import codecs
+import contextlib
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,20 +18,29 @@ from pydantic import ValidationError
 
 from gatekeeper.rules import limits
 from gatekeeper.rules.errors import BadInput
-from gatekeeper.rules.schema import Model, Place, explain
+from gatekeeper.rules.schema import Mistake, Model, Place, explain
 from gatekeeper.rules.text import quoted, visible
 
 M = TypeVar("M", bound=Model)
 
-_VARIABLE = re.compile(r"\$\{([^{}]*)\}")
+_VARIABLE = re.compile(r"\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
+_COLON = re.compile(r"\s*:")
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _TOO_DEEP = f"this is nested deeper than the limit of {limits.NESTING} levels."
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
     "mapping values": 'Check the indentation, and quote any text that holds ": ".',
+    "a tag": "Quote text that begins with !.",
+    "alias": "Quote text that begins with *. An alias needs its &anchor in the same document.",
     "flow mapping": 'Quote text that holds one of , : ? [ ] { }, as in "${NAME}".',
+    "flow sequence": "Close the [, and quote text that holds one of , : ? [ ] { }.",
     "block mapping": "Check the indentation, and quote any text that begins with { or a quote.",
+    "expected ':'": "Write `key: value`, with a space after the colon.",
+    "escape": "Use single quotes round text that holds a backslash.",
+    "quoted scalar": "Close the quote.",
 }
+# The parser quotes an alias, an anchor or a tag in full, and it may be an unquoted secret.
+_ECHO = re.compile(r"(?<=alias|nchor|andle) '.*?'")
 
 
 class Mistakes(BadInput):
@@ -45,23 +55,40 @@ class Mistakes(BadInput):
 
 @dataclass
 class Document:
+    """`flaws` are the mistakes found before validation, which `as_` reports with its own."""
+
     path: Path
     value: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
+    flaws: list[Mistake] = field(default_factory=list)
 
     def at(self, place: Place, message: str) -> str:
         """`file:line: message`, at `place` or the nearest thing around it that has a line."""
-        known = place
-        while known and known not in self.lines and _lowered(known) not in self.lines:
-            known = known[:-1]
-        line = self.lines.get(known) or self.lines.get(_lowered(known), 1)
-        return f"{self.path}:{line}: {message}"
+        return f"{self.path}:{self._line(place)}: {message}"
+
+    def report(self, mistakes: Iterable[Mistake]) -> list[str]:
+        return [self.at(*m) for m in sorted(mistakes, key=lambda m: self._line(m[0]))]
 
     def as_(self, model: type[M]) -> M:
+        valid, mistakes = self.examine(model)
+        if valid is None or mistakes:
+            raise Mistakes(self.report(mistakes))
+        return valid
+
+    def examine(self, model: type[M]) -> tuple[M | None, list[Mistake]]:
+        """The mistakes, and what the keys with no mistake come to, so checking can go on."""
         try:
-            return model.model_validate(self.value)
+            return model.model_validate(self.value), list(self.flaws)
         except ValidationError as error:
-            raise Mistakes([self.at(*mistake) for mistake in explain(error)]) from None
+            found = list(explain(error))
+        flawed = {self._line(place) for place, _ in self.flaws}
+        mistakes = self.flaws + [m for m in found if self._line(m[0]) not in flawed]
+        if isinstance(self.value, dict):
+            bad = {_lowered(place[:1]) for place, _ in found}
+            sound = {key: item for key, item in self.value.items() if (key.lower(),) not in bad}
+            with contextlib.suppress(ValidationError):
+                return model.model_validate(sound), mistakes
+        return None, mistakes
 
     def keep_only(self, keys: Collection[str]) -> None:
         if isinstance(self.value, dict):
@@ -69,7 +96,6 @@ class Document:
 
     def read_environment(self) -> None:
         """Replace each `${NAME}`. This is done after parsing, so a value cannot add a key."""
-        missing: list[str] = []
 
         def fill(value: Any, place: Place) -> Any:
             if isinstance(value, dict):
@@ -78,19 +104,24 @@ class Document:
                 return [fill(item, (*place, n)) for n, item in enumerate(value)]
             if value is None:
                 return None
-            for name in _VARIABLE.findall(value):
-                if not os.environ.get(name):
+            for name in dict.fromkeys(_VARIABLE.findall(value)):
+                if not name:
+                    self.flaws.append((place, "after ${ write a variable's name and }, no more."))
+                elif not os.environ.get(name):
                     message = f"the environment variable {quoted(name)} is not set. Set it."
-                    missing.append(self.at(place, message))
-            return _VARIABLE.sub(lambda found: os.environ.get(found[1], ""), value)
+                    self.flaws.append((place, message))
+            return _VARIABLE.sub(lambda found: os.environ.get(found[1] or "") or found[0], value)
 
         self.value = fill(self.value, ())
-        if missing:
-            raise Mistakes(missing)
+
+    def _line(self, place: Place) -> int:
+        while place and place not in self.lines and _lowered(place) not in self.lines:
+            place = place[:-1]
+        return self.lines.get(place) or self.lines.get(_lowered(place), 1)
 
 
-def read(path: Path) -> list[Document]:
-    """The documents of a file, less the empty ones."""
+def read(path: Path, *, split_lists: bool = False) -> list[Document]:
+    """The documents of a file, less the empty ones. `split_lists` makes one of each item."""
     text = _text(path)
     try:
         nodes = list(yaml.compose_all(text, _Loader))
@@ -98,67 +129,89 @@ def read(path: Path) -> list[Document]:
         mark = error.problem_mark or error.context_mark
         if error.context_mark and error.context and not error.context.endswith("block mapping"):
             mark = error.context_mark  # where the unclosed bracket or quote began
-        problem = visible(", ".join(filter(None, [error.context, error.problem])))
+        problem = visible(_ECHO.sub("", ", ".join(filter(None, [error.context, error.problem]))))
         hint = next((f" {hint}" for sign, hint in _HINTS.items() if sign in problem), "")
         line = mark.line + 1 if mark else 1
         raise Mistakes([f"{path}:{line}: this is not valid YAML: {problem}.{hint}"]) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise Mistakes([f"{path}:{line}: remove the control character on this line."]) from None
+    except (ValueError, OverflowError):
+        raise Mistakes([f"{path}: a \\U escape in this file is no character. Remove it."]) from None
     except RecursionError:
         raise Mistakes([f"{path}:1: {_TOO_DEEP}"]) from None
-    builder = _Builder(path)
+    if split_lists:
+        nodes = [item for node in nodes for item in _items(node)]
+    builder = _Builder(path, text)
     return [builder.document(node) for node in nodes if node.tag != _NULL]
 
 
 class _Builder:
-    def __init__(self, path: Path) -> None:
-        self._path, self._values = path, 0
-        self._lines: dict[Place, int] = {}
+    def __init__(self, path: Path, text: str) -> None:
+        self._text, self._values, self._chars = text, 0, 0
+        self._document = Document(path)
 
     def document(self, node: yaml.Node) -> Document:
-        self._lines = {(): node.start_mark.line + 1}
-        return Document(self._path, self._build(node, (), 0), self._lines)
+        self._document = Document(self._document.path, lines={(): _line_of(node)})
+        self._document.value = self._build(node, (), 0)
+        return self._document
 
     def _build(self, node: yaml.Node, place: Place, depth: int) -> Any:
-        self._values += 1
+        self._count(node)
         if depth > limits.NESTING:
-            raise self._mistake(node, _TOO_DEEP)
-        if self._values > limits.YAML_VALUES:
-            raise self._mistake(node, f"its aliases expand past {limits.YAML_VALUES:,} values.")
+            raise self._fatal(node, _TOO_DEEP)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place, depth)
         if isinstance(node, yaml.SequenceNode):
-            self._lines |= {(*place, n): v.start_mark.line + 1 for n, v in enumerate(node.value)}
+            self._document.lines |= {(*place, n): _line_of(v) for n, v in enumerate(node.value)}
             return [self._build(v, (*place, n), depth + 1) for n, v in enumerate(node.value)]
-        return None if node.tag == _NULL else node.value
+        return None if node.tag == _NULL else self._scalar(node)
 
     def _mapping(self, node: yaml.MappingNode, place: Place, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
+        for base in [base for k, v in node.value if k.tag == _MERGE for base in _items(v)][::-1]:
+            if not isinstance(base, yaml.MappingNode):
+                raise self._fatal(base, "<< must be given a mapping.")
+            merged |= self._build(base, place, depth + 1)
         own: dict[str, Any] = {}
         for key, value in node.value:
+            self._count(key)
             if not isinstance(key, yaml.ScalarNode):
-                raise self._mistake(key, "a key must be text. Quote text that begins with {.")
-            if key.tag == _MERGE:
-                for base in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    if not isinstance(base, yaml.MappingNode):
-                        raise self._mistake(key, "<< must be given a mapping.")
-                    merged = self._build(base, place, depth + 1) | merged
-            elif key.value in own:
-                raise self._mistake(
-                    key,
-                    f"the key {quoted(key.value)} is given twice. "
-                    "Remove one, or begin a new policy with a line of ---.",
-                )
-            else:
-                here = (*place, key.value)
-                self._lines[here] = key.start_mark.line + 1
-                self._lines.setdefault(_lowered(here), self._lines[here])
-                own[key.value] = self._build(value, here, depth + 1)
+                raise self._fatal(key, "a key must be text. Quote text that begins with {.")
+            name = self._scalar(key)
+            if node.flow_style and not _COLON.match(self._text, key.end_mark.index):
+                # Not named: it is the tail of a value, which may be a secret.
+                self._flaw(key, "inside { }, write `key: value`, and quote text that has a comma.")
+            elif name in own:
+                policy = ", or begin a new policy with a line of ---" if name == "action" else ""
+                self._flaw(key, f"the key {quoted(name)} is given twice. Remove one{policy}.")
+            elif key.tag != _MERGE:
+                here = (*place, name)
+                self._document.lines[here] = _line_of(key)
+                self._document.lines.setdefault(_lowered(here), _line_of(key))
+                own[name] = self._build(value, here, depth + 1)
         return merged | own
 
-    def _mistake(self, node: yaml.Node, message: str) -> Mistakes:
-        return Mistakes([f"{self._path}:{node.start_mark.line + 1}: {message}"])
+    def _scalar(self, node: yaml.Node) -> str:
+        if "\0" not in node.value:
+            with contextlib.suppress(UnicodeError):  # JSON spells an emoji as two escapes
+                return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16"))
+        raise self._fatal(node, "an escape here gives a NUL or half a character. Remove it.")
+
+    def _count(self, node: yaml.Node) -> None:
+        self._values += 1
+        self._chars += len(node.value)
+        if self._values > limits.YAML_VALUES or self._chars > 4 * limits.YAML_BYTES:
+            raise self._fatal(node, "with its aliases expanded, this file is too large. Split it.")
+
+    def _flaw(self, node: yaml.Node, message: str) -> None:
+        place = (_line_of(node), "flaw")  # the key is in no value, so it has no place of its own
+        if place not in self._document.lines:
+            self._document.lines[place] = _line_of(node)
+            self._document.flaws.append((place, message))
+
+    def _fatal(self, node: yaml.Node, message: str) -> Mistakes:
+        return Mistakes([f"{self._document.path}:{_line_of(node)}: {message}"])
 
 
 class _Loader(yaml.SafeLoader):
@@ -169,6 +222,14 @@ class _Loader(yaml.SafeLoader):
             problem = "text that begins with ! must be in quotes"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
         return event
+
+
+def _items(node: yaml.Node) -> list[yaml.Node]:
+    return node.value if isinstance(node, yaml.SequenceNode) else [node]
+
+
+def _line_of(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
 
 
 def _lowered(place: Place) -> Place:
@@ -189,5 +250,5 @@ def _text(path: Path) -> str:
     try:
         return raw.decode("utf-16" if utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise Mistakes([f"{path}:{line}: this is not UTF-8. Save the file as UTF-8."]) from None

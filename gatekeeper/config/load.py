@@ -1,6 +1,6 @@
 """Loads the configuration and its policies, and checks them against each other."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +21,11 @@ class Configuration:
 def load(path: Path) -> Configuration:
     document = settings_document(path)
     document.read_environment()
-    return assemble(document.as_(Settings).relative_to(path.parent), document)
+    try:
+        settings = document.as_(Settings)
+    except Mistakes as error:
+        raise Mistakes(error.mistakes + _mistakes_in_policies_alone(document)) from None
+    return assemble(settings.relative_to(path.parent), document)
 
 
 def load_storage(path: Path) -> Settings:
@@ -33,10 +37,7 @@ def load_storage(path: Path) -> Settings:
 
 
 def assemble(settings: Settings, source: Document) -> Configuration:
-    mistakes: list[str] = []
-    policies = _policies(settings.policies, source, mistakes)
-    rulebook = Rulebook(
-        policies={action: policy for action, (policy, _) in policies.items()},
+    directory = Rulebook(
         people={name: Person(groups=person.groups) for name, person in settings.people.items()},
         fallback=settings.fallback,
         destinations={
@@ -46,16 +47,23 @@ def assemble(settings: Settings, source: Document) -> Configuration:
             for name, d in settings.destinations.items()
         },
     )
-    mistakes += [source.at(*m) for m in rulebook.unknown_people("fallback", settings.fallback)]
-    for policy, document in policies.values():
-        mistakes += [document.at(*mistake) for mistake in rulebook.mistakes(policy)]
+    mistakes = source.report(directory.unknown_people("fallback", settings.fallback))
+    mistakes += [
+        source.at(("policies",), f'there is no .yaml file at {path}. Add one, or fix "policies".')
+        for path in settings.policies
+        if not _yaml_files(path)
+    ]
+    policies = _policies(settings.policies, directory, mistakes)
     if mistakes:
         raise Mistakes(mistakes)
+    rulebook = directory.model_copy(update={"policies": {a: p for a, (p, _) in policies.items()}})
     warnings = [
-        document.at(*warning)
+        warning
         for policy, document in policies.values()
-        for warning in rulebook.warnings(policy)
+        for warning in document.report(rulebook.warnings(policy))
     ]
+    if not policies:
+        warnings.append(source.at(("policies",), "the files are empty, so all is refused."))
     warnings += [
         source.at(("people", name), f"this release tells {name} in the console only.")
         for name, person in settings.people.items()
@@ -73,46 +81,49 @@ def settings_document(path: Path) -> Document:
     return first
 
 
+def _mistakes_in_policies_alone(source: Document) -> list[str]:
+    """What can be said of the policies while the configuration that they depend on is wrong."""
+    source.keep_only({"policies"})
+    settings, _ = source.examine(Settings)
+    mistakes: list[str] = []
+    if settings:
+        _policies(settings.relative_to(source.path.parent).policies, None, mistakes)
+    return mistakes
+
+
 def _policies(
-    paths: Iterable[Path], source: Document, mistakes: list[str]
+    paths: Iterable[Path], directory: Rulebook | None, mistakes: list[str]
 ) -> dict[str, tuple[Policy, Document]]:
     found: dict[str, tuple[Policy, Document]] = {}
-    for document in _policy_documents(paths, source, mistakes):
+    for document in _policy_documents(paths, mistakes):
+        policy, own = document.examine(Policy)
+        if policy and directory:
+            # What is left of a policy with mistakes may seem to name too few people.
+            own += list(directory.unknown_names(policy) if own else directory.mistakes(policy))
+        if policy and policy.action in found:
+            other = found[policy.action][1].at(("action",), "remove one of them.")
+            own.append((("action",), f"{policy.action} has a policy already, at {other}"))
+        elif policy:
+            found[policy.action] = policy, document
+        mistakes += document.report(own)
+    return found
+
+
+def _policy_documents(paths: Iterable[Path], mistakes: list[str]) -> Iterator[Document]:
+    for file in dict.fromkeys(file for path in paths for file in _yaml_files(path)):
         try:
-            policy = document.as_(Policy)
+            yield from documents.read(file, split_lists=True)
         except Mistakes as error:
             mistakes += error.mistakes
-            continue
-        if policy.action in found:
-            other = found[policy.action][1].at(("action",), "remove one of them.")
-            mistakes.append(
-                document.at(("action",), f"{policy.action} has a policy already, at {other}")
-            )
-        found[policy.action] = policy, document
-    return found
 
 
-def _policy_documents(
-    paths: Iterable[Path], source: Document, mistakes: list[str]
-) -> list[Document]:
-    found = []
-    for path in paths:
-        files = _yaml_files(path) if path.is_dir() else [path] if path.exists() else []
-        if not files:
-            mistakes.append(source.at(("policies",), f"there is no .yaml policy at {path}."))
-        for file in files:
-            try:
-                found += documents.read(file)
-            except Mistakes as error:
-                mistakes += error.mistakes
-    return found
-
-
-def _yaml_files(directory: Path) -> list[Path]:
+def _yaml_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path] if path.exists() else []
     # Hidden entries are editors' drafts, and the second copy in a Kubernetes ConfigMap.
     return sorted(
         file
-        for file in directory.rglob("*")
+        for file in path.rglob("*")
         if file.suffix.lower() in (".yaml", ".yml")
-        and not any(part.startswith(".") for part in file.relative_to(directory).parts)
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )

@@ -1,6 +1,7 @@
 """The keys of `gatekeeper.yaml`."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -8,11 +9,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gatekeeper.destinations.http import HttpSettings
 from gatekeeper.rules.effect import CALLER
-from gatekeeper.rules.schema import Model, Name, Names, OneOrMany, mistake_at
+from gatekeeper.rules.schema import Mistake, Model, Name, Names, OneOrMany, refuse
 
 SQLITE = "sqlite:///"
+# One @ only: with two, part of the password would be taken for the host, and shown in errors.
 _POSTGRESQL = re.compile(
-    r"postgres(ql)?(\+psycopg)?://(.*@)?[^:/@?]*(:\d+)?(/.*)?|postgres\S*\]\S*"
+    r"postgres(ql)?(\+psycopg)?://"
+    r"([^:/@]*(:[^@]*)?@)?([\w.-]*|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?([/?][^@\s]*)?"
 )
 
 
@@ -20,9 +23,23 @@ def _database(url: str) -> str:
     file = url.removeprefix(SQLITE)
     if url.startswith(SQLITE) and file and ":memory:" not in file and "?" not in file:
         return url
-    if _POSTGRESQL.fullmatch(url):
+    if _POSTGRESQL.fullmatch(url) and _has_usable_options(url):
         return url
-    raise ValueError("give sqlite:///FILE or postgresql://USER:PASSWORD@HOST:PORT/NAME")
+    raise ValueError(
+        "give sqlite:///FILE or postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+        "with any @ in the user or password written as %40"
+    )
+
+
+def _has_usable_options(url: str) -> bool:
+    from sqlalchemy import exc, make_url  # slow to import, and SQLite's URL needs no parser
+
+    try:
+        parsed = make_url(url).set(drivername="postgresql+psycopg")
+        parsed.get_dialect()().create_connect_args(parsed)
+    except (exc.ArgumentError, ValueError):
+        return False
+    return "plugin" not in parsed.query
 
 
 def _address(listen: str) -> str:
@@ -58,12 +75,15 @@ class Settings(Model):
 
     @model_validator(mode="after")
     def _names_are_unambiguous(self) -> Self:
-        if CALLER in self.destinations:
-            raise mistake_at("destinations", f'"{CALLER}" is built in. Choose another name.')
-        for person in self.people.values():
-            for group in self.people.keys() & person.groups:
-                raise mistake_at("people", f'"{group}" is both a person and a group. Rename one.')
+        refuse(self._clashes())
         return self
+
+    def _clashes(self) -> Iterator[Mistake]:
+        if CALLER in self.destinations:
+            yield ("destinations", CALLER), f'"{CALLER}" is built in. Choose another name.'
+        groups = {group for person in self.people.values() for group in person.groups}
+        for name in groups & self.people.keys():
+            yield ("people", name), f'"{name}" is both a person and a group. Rename one.'
 
     def relative_to(self, directory: Path) -> Self:
         database = self.database

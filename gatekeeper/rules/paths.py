@@ -5,7 +5,7 @@ from typing import Any
 
 from gatekeeper.rules.exact import Args
 
-PATH = re.compile(r"run|agent|args(?:\.[\w-]+)*")
+PATH = re.compile(r"run|agent|args(?:\.[\w-]{1,256})*")
 
 
 def pick(request: Args, path: str) -> Any:

@@ -1,6 +1,7 @@
 """A policy: what one action needs before it may leave."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -12,11 +13,13 @@ from gatekeeper.rules.schema import (
     AnyCase,
     Distinct,
     Duration,
+    Mistake,
     Model,
     Name,
     Names,
     OneOrMany,
-    mistake_at,
+    Place,
+    refuse,
 )
 from gatekeeper.rules.text import quoted, visible
 from gatekeeper.rules.times import DAY, format_duration
@@ -67,11 +70,8 @@ class Rule(Model):
         if not (
             self.deny or self.hold or self.approvals or self.reviewers or self.unopened == "hold"
         ):
-            raise mistake_at(
-                "when",
-                "this rule changes nothing, and rules can only tighten. "
-                "Give it deny, approvals, hold, reviewers or `unopened: hold`.",
-            )
+            fix = "Give it deny, approvals, hold, reviewers or `unopened: hold`."
+            refuse([(("when",), f"this rule changes nothing, and rules can only tighten. {fix}")])
         return self
 
 
@@ -103,20 +103,27 @@ class Policy(Model):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
+        refuse(self._contradictions())
+        return self
+
+    def _contradictions(self) -> Iterator[Mistake]:
         for path in self.identity:
             if any(paths.covers(ignored, path) for ignored in self.ignore):
-                raise mistake_at("ignore", f"{path} is in the identity, so it cannot be ignored.")
+                yield ("ignore",), f"{path} is in the identity, so it cannot be ignored."
         for key in ("expire", "remember", "escalate_after"):
             if getattr(self, key) == 0:
-                raise mistake_at(key, f'"{key}" must be longer than 0s, or left out.')
-        longest = max([self.hold, *(rule.hold for rule in self.rules)])
-        if longest >= self.expire:
-            raise mistake_at(
-                "hold" if longest == self.hold else "rules",
-                f"a hold of {format_duration(longest)} does not end before the effect expires, "
-                f'after {format_duration(self.expire)}. Shorten "hold" or lengthen "expire".',
-            )
-        return self
+                yield (key,), f'"{key}" must be longer than 0s, or left out.'
+        for place, terms in self.sources_of_terms():
+            if terms.hold >= self.expire > 0:
+                yield (
+                    (*place, "hold"),
+                    f"a hold of {format_duration(terms.hold)} does not end before the effect "
+                    f"expires, after {format_duration(self.expire)}. "
+                    'Shorten "hold" or lengthen "expire".',
+                )
+
+    def sources_of_terms(self) -> list[tuple[Place, "Policy | Rule"]]:
+        return [((), self), *((("rules", n), rule) for n, rule in enumerate(self.rules))]
 
     @cached_property
     def digest(self) -> str:

@@ -6,11 +6,11 @@ It holds no host and no secret. It is stored, so every node and the command line
 from collections.abc import Iterator
 from functools import cached_property
 
-from gatekeeper.rules import exact
+from gatekeeper.rules import conditions, exact
 from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.errors import BadInput, did_you_mean
 from gatekeeper.rules.policy import Policy
-from gatekeeper.rules.schema import Duration, Model, Place
+from gatekeeper.rules.schema import Duration, Mistake, Model
 from gatekeeper.rules.text import quoted
 from gatekeeper.rules.times import format_duration
 
@@ -78,41 +78,46 @@ class Rulebook(Model):
             kept = now is not None and (now.identity, now.ignore) == (was.identity, was.ignore)
             if not kept and definition not in former.get(action, ()):
                 former[action] = (*former.get(action, ()), definition)
-        return Rulebook(**{**dict(self), "former": former})
+        # Not `model_copy`, which would bring the cached `document` along.
+        fields = {name: getattr(self, name) for name in Rulebook.model_fields}
+        return Rulebook(**fields | {"former": former})
 
-    def unknown_people(self, key: str, names: tuple[str, ...]) -> Iterator[tuple[Place, str]]:
+    def unknown_people(self, key: str, names: tuple[str, ...]) -> Iterator[Mistake]:
         for index, name in enumerate(names):
             if not self._members(name):
                 hint = did_you_mean(name, self._directory) or ' Add them under "people".'
                 yield (key, index), f'"{name}" is neither a person nor a group.{hint}'
 
-    def mistakes(self, policy: Policy) -> Iterator[tuple[Place, str]]:
-        """Where a policy that is valid alone does not fit the people and destinations."""
+    def unknown_names(self, policy: Policy) -> Iterator[Mistake]:
         yield from self.unknown_people("notify", policy.notify)
         yield from self.unknown_people("approvers", policy.approvers)
-        if not (policy.notify or policy.approvers or self.fallback):
-            yield (
-                ("action",),
-                'this policy names nobody. Add "notify" here, or "fallback" to the configuration.',
-            )
-        people = len(self.approvers(policy))
-        asks: list[tuple[Place, int]] = [(("approvals",), policy.approvals)]
-        asks += [(("rules", n, "approvals"), rule.approvals) for n, rule in enumerate(policy.rules)]
-        for place, approvals in asks:
-            if approvals > people > 0:
-                yield (
-                    place,
-                    f"{approvals} approvals are needed, but only {people} may approve. "
-                    'Name more people in "approvers" or "notify".',
-                )
-        timing = self.destinations.get(policy.destination)
-        if timing is None and policy.destination != CALLER:
+        if policy.destination not in (*self.destinations, CALLER):
             hint = did_you_mean(policy.destination, [*self.destinations, CALLER])
             yield (
                 ("destination",),
                 f'there is no destination "{policy.destination}".'
                 + (hint or ' Add it under "destinations" in the configuration.'),
             )
+
+    def mistakes(self, policy: Policy) -> Iterator[Mistake]:
+        """Where a policy that is valid alone does not fit the people and destinations."""
+        yield from self.unknown_names(policy)
+        names = policy.approvers or policy.notify or self.fallback
+        if not names:
+            yield (
+                ("action",),
+                'this policy names nobody. Add "notify" here, or "fallback" to the configuration.',
+            )
+        people = len(self.approvers(policy))
+        for place, terms in policy.sources_of_terms():
+            # With a name misspelt, the count means nothing.
+            if terms.approvals > people > 0 and all(map(self._members, names)):
+                yield (
+                    (*place, "approvals"),
+                    f"{terms.approvals} approvals are needed, but only {people} may approve. "
+                    f'Name more people in "{"approvers" if policy.approvers else "notify"}".',
+                )
+        timing = self.destinations.get(policy.destination)
         dedupes_for = timing.dedupes_for if timing else None
         if dedupes_for and policy.remember and policy.remember < dedupes_for:
             yield (
@@ -121,21 +126,31 @@ class Rulebook(Model):
                 f'"{policy.destination}" dedupes. Make it at least as long.',
             )
 
-    def warnings(self, policy: Policy) -> Iterator[tuple[Place, str]]:
+    def warnings(self, policy: Policy) -> Iterator[Mistake]:
         if "run" in policy.identity:
             yield (
                 ("identity",),
                 'the identity names "run", so an agent that restarts under a new run '
                 "can do the same act again.",
             )
-        window = policy.hold or any(rule.hold for rule in policy.rules)
-        can_end_unopened = window and policy.unopened == "release" and not policy.approvals
-        if can_end_unopened and all(self.people[p].channel == CONSOLE for p in self.named(policy)):
+        unwatched = [
+            place
+            for place, terms in policy.sources_of_terms()
+            if terms.hold and not any(t.approvals or t.unopened == "hold" for t in (policy, terms))
+        ]
+        if unwatched and all(self.people[p].channel == CONSOLE for p in self.named(policy)):
             yield (
-                ("hold",),
+                (*unwatched[0], "hold"),
                 "people are told only in the console, so this window can end with nobody "
                 "having looked. `unopened: hold` makes it wait for a look.",
             )
+        for n, rule in enumerate(policy.rules):
+            if conditions.compiled(rule.when).may_drop_a_remainder:
+                yield (
+                    ("rules", n, "when"),
+                    "dividing whole numbers drops the remainder, so 1050 / 100 > 10 is false. "
+                    "Write double(args.cents) / 100.0 to keep it.",
+                )
 
     @cached_property
     def _directory(self) -> dict[str, tuple[str, ...]]:

@@ -1,0 +1,39 @@
+"""The examples in the docs load as they stand, and the docs name every key."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from gatekeeper.config.settings import PersonSettings, Settings
+from gatekeeper.destinations.http import HttpSettings
+from gatekeeper.rules.policy import Policy, Rule, Undo
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page):
+    return re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def test_the_examples_load_together(files, monkeypatch):
+    monkeypatch.setenv("BANK_KEY", "sesame")
+    [settings] = examples("configuration.md")
+
+    rulebook = files.load("---\n".join(examples("policies.md")), settings).rulebook
+
+    assert list(rulebook.policies) == ["payments.transfer", "mail.send"]
+    assert rulebook.approvers(rulebook.policy("payments.transfer")) == ("dana", "lee")
+
+
+@pytest.mark.parametrize(
+    ("page", "models"),
+    [
+        ("configuration.md", [Settings, PersonSettings, HttpSettings]),
+        ("policies.md", [Policy, Rule, Undo]),
+    ],
+)
+def test_every_key_is_documented(page, models):
+    text = (DOCS / page).read_text()
+
+    assert [key for model in models for key in model.model_fields if f"`{key}`" not in text] == []
