@@ -10,36 +10,43 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from gatekeeper.rules import exact
+from gatekeeper.rules import chain, exact
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.verify import Verifier
 from gatekeeper.rules.views import Checkpoint
 
 LINE_CHARS = 64 * 1024 * 1024
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError)
 
 Line = tuple[int, Any]
 
 
+class Damaged(BadInput):
+    """The file's compression or encoding breaks off."""
+
+
 def read(path: Path) -> Iterator[Line]:
     """Each line that is not blank, with its number: parsed, or the `BadInput` that it gave."""
-    with _open(path) as text:
-        try:
+    number = 0
+    try:
+        with _open(path) as text:
             for number, line in enumerate(iter(lambda: text.readline(LINE_CHARS), ""), 1):
                 if len(line) == LINE_CHARS:
-                    raise BadInput(f"{path}:{number}: no record is as long as this line.")
+                    yield number, BadInput("No record is as long as that.")
+                    return
                 if line := line.lstrip("\ufeff").strip():
                     yield number, _parsed(line)
-        except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError):
-            raise BadInput(f"{path}: this file is damaged or incomplete. Copy it again.") from None
+    except _DAMAGE:
+        yield number + 1, Damaged("The file is damaged or cut off here.")
 
 
 def verify(lines: Iterable[Line], verifier: Verifier, path: Path) -> None:
     ended = recognised = False
     for number, entry in lines:
+        if ended:
+            verifier.problem(f"Line {number} comes after the checkpoint that ends the export.")
         ended = _is_checkpoint(entry)
-        recognised |= ended or (isinstance(entry, dict) and "seq" in entry)
+        recognised |= ended or isinstance(entry, Damaged) or _is_record(entry)
         if isinstance(entry, BadInput):
             verifier.problem(f"Line {number} is not a record. {entry.message}")
         elif ended:
@@ -52,7 +59,10 @@ def verify(lines: Iterable[Line], verifier: Verifier, path: Path) -> None:
             "Give the file that `gatekeeper log export` wrote."
         )
     if not ended:
-        verifier.problem("The export does not end with its checkpoint: it was cut off or added to.")
+        verifier.problem(
+            "The export does not end with its checkpoint: it was cut off or added to, "
+            "or the gate would not sign it."
+        )
 
 
 def last_checkpoint(path: Path) -> Checkpoint:
@@ -60,18 +70,22 @@ def last_checkpoint(path: Path) -> Checkpoint:
     last = None
     for _, entry in read(path):
         last = entry
-    if isinstance(last, BadInput) and path.is_file() and path.stat().st_size < LINE_CHARS:
-        with _open(path) as text:
-            last = _parsed(text.read())
-    try:
-        return msgspec.convert(
-            last["checkpoint"] if last and _is_checkpoint(last) else last, Checkpoint
-        )
-    except msgspec.ValidationError:
+    if isinstance(last, BadInput) and path.is_file():
+        with contextlib.suppress(*_DAMAGE), _open(path) as text:
+            last = _parsed(text.read(LINE_CHARS))
+    checkpoint = chain.read_checkpoint(
+        last["checkpoint"] if last and _is_checkpoint(last) else last
+    )
+    if checkpoint is None:
         raise BadInput(
             f"{path}: this does not end with a checkpoint. "
             "Give what `gatekeeper log checkpoint` or `log export` wrote."
-        ) from None
+        )
+    return checkpoint
+
+
+def _is_record(entry: Any) -> bool:
+    return isinstance(entry, dict) and "seq" in entry
 
 
 def _is_checkpoint(entry: Any) -> bool:
@@ -89,9 +103,8 @@ def _parsed(text: str) -> Any:
 def _open(path: Path) -> Iterator[io.TextIOWrapper]:
     with open(sys.stdin.fileno() if str(path) == "-" else path, "rb") as file:
         stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        try:
-            utf16 = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            utf16 = False  # reading will meet the same fault, and report it
-        # A byte that is not text is an edit, which the record's hash will show.
-        yield io.TextIOWrapper(stream, "utf-16" if utf16 else "utf-8-sig", errors="replace")
+        # A byte that is not text is an edit, which is kept for the record's hash to show.
+        if stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            yield io.TextIOWrapper(stream, "utf-16", errors="surrogatepass")
+        else:
+            yield io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape")

@@ -1,10 +1,13 @@
 """`gatekeeper log`: export the log, sign it, and verify it."""
 
+import contextlib
 import dataclasses
+import gzip
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -13,12 +16,15 @@ from gatekeeper.cli.connect import Connection, connect
 from gatekeeper.cli.options import Config, Json
 from gatekeeper.client import loop
 from gatekeeper.rules import exact
+from gatekeeper.rules.errors import BadInput, Conflict
 from gatekeeper.rules.text import counted
 
 if TYPE_CHECKING:
     from gatekeeper.rules.verify import Verifier
 
 T = TypeVar("T")
+
+_STDOUT = Path("-")
 
 app = typer.Typer(help="Export and verify the tamper-evident log.", no_args_is_help=True)
 
@@ -28,17 +34,26 @@ def export(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="Where to write. [default: stdout]")
     ] = None,
+    to: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The same as FILE.")
+    ] = None,
     config: Config = None,
 ) -> None:
-    """Write the log as NDJSON, ending with a signed checkpoint."""
-    with connect(config, signs=True) as gate:
-        checkpoint = gate.call("checkpoint")
-        if file is None:
-            return _write_export(gate, checkpoint, sys.stdout.buffer)
-        # An earlier export is evidence, so it is never overwritten.
-        with file.open("xb") as stream:
-            _write_export(gate, checkpoint, stream)
-    return output.say(f"Wrote {counted(checkpoint['seq'], 'record')} to {file}.")
+    """Write the log as NDJSON, ending with a signed checkpoint. A FILE.gz is compressed."""
+    if file and to:
+        raise BadInput("Give FILE or --output, not both.")
+    file = file or to or _STDOUT
+    with connect(config, signs=True) as gate, _created(file) as stream:
+        try:
+            checkpoint = gate.call("checkpoint")
+        except Conflict as refusal:
+            # A log that was tampered with is the one that an auditor most needs a copy of.
+            output.say(f"{refusal.message} Exporting it as it is, with no closing checkpoint.")
+            checkpoint = None
+        written = _write_export(gate, checkpoint, stream)
+    if file != _STDOUT:
+        output.say(f"Wrote {counted(written, 'record')} to {file}.")
+    raise typer.Exit(0 if checkpoint else 1)
 
 
 @app.command()
@@ -83,26 +98,57 @@ def verify(
     elif result.ok:
         sizes = counted(result.records, "record"), counted(result.checkpoints, "checkpoint")
         print("Intact: {}, {}.".format(*sizes))
+        print(*(f"Proven: {fact}\n" for fact in result.proven), sep="", end="")
         print(*(f"Not proven: {gap}\n" for gap in result.unproven), sep="", end="")
     else:
         print("NOT INTACT.", *result.problems, sep="\n")
     raise typer.Exit(0 if result.ok else 1)
 
 
-def _write_export(gate: Connection, checkpoint: exact.Args, stream: BinaryIO) -> None:
-    for record in _with_progress(gate.each("log"), "Exporting", checkpoint["seq"]):
-        if record["seq"] > checkpoint["seq"]:
-            output.say(f"Records after {checkpoint['seq']} are not signed yet, and are left out.")
+@contextlib.contextmanager
+def _created(file: Path) -> Iterator[Any]:
+    if file == _STDOUT:
+        yield sys.stdout.buffer
+        return
+    try:
+        # It holds every argument, so it is as private as the database.
+        descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except FileExistsError:
+        raise BadInput(
+            f"{file} exists already, and may be evidence. Choose another name."
+        ) from None
+    try:
+        with (
+            open(descriptor, "wb") as plain,
+            gzip.open(plain, "wb") if file.suffix == ".gz" else plain as stream,
+        ):
+            yield stream
+    except BaseException:
+        file.unlink()  # half an export would read as one that was cut off
+        raise
+
+
+def _write_export(gate: Connection, checkpoint: exact.Args | None, stream: Any) -> int:
+    last_seq, written = checkpoint["seq"] if checkpoint else None, 0
+    for record in _with_progress(gate.each("log"), "Exporting", last_seq):
+        if last_seq is not None and record["seq"] > last_seq:
+            output.say(f"Records after {last_seq} are not signed yet, and are left out.")
             break
         stream.write(exact.dumps(record) + b"\n")
-    stream.write(exact.dumps({"checkpoint": checkpoint}) + b"\n")
+        written += 1
+    if checkpoint:
+        stream.write(exact.dumps({"checkpoint": checkpoint}) + b"\n")
     stream.flush()
+    return written
 
 
 def _verify_gate(gate: Connection, verifier: "Verifier") -> None:
     if anchors := getattr(gate.backend, "anchors", None):
-        for seq, hash_ in loop.block_on(anchors()):
-            verifier.expect(seq, hash_)
+        try:
+            for seq, hash_ in loop.block_on(anchors()):
+                verifier.expect(seq, hash_)
+        except Conflict as damage:
+            verifier.problem(damage.message)
     for record in _with_progress(gate.each("log"), "Verifying"):
         verifier.record(record)
 

@@ -32,8 +32,9 @@ class Signer:
         connection = tx.flush()
         newest = log.newest_checkpoint(connection)
         # A signature on a rewritten log would vouch for the forgery.
-        for earlier in (newest, self._last):
-            if earlier and log.hash_at(connection, earlier.seq) != earlier.hash:
+        for earlier in filter(None, (newest, self._last)):
+            matches = earlier.seq <= tx.log_seq and log.holds(connection, earlier)
+            if not (matches and chain.signed(earlier)):
                 raise Conflict(
                     f"The log no longer matches its checkpoint at record {earlier.seq}, "
                     "so it was not signed. Run `gatekeeper log verify`.",

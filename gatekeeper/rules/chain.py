@@ -1,5 +1,9 @@
 """The log's format: a hash chain with signed checkpoints. `docs/log.md` specifies it."""
 
+import contextlib
+from typing import Any
+
+import msgspec
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
@@ -54,16 +58,24 @@ def sign(key: Ed25519PrivateKey, *, seq: int, hash_: str, now_ms: int) -> Checkp
     return Checkpoint(FORMAT, seq, hash_, time, public.hex(), signature.hex())
 
 
+def read_checkpoint(given: Any) -> Checkpoint | None:
+    """None unless `given` has a checkpoint's fields and no others, which nothing would sign."""
+    if isinstance(given, dict) and given.keys() == set(Checkpoint.__struct_fields__):
+        with contextlib.suppress(msgspec.ValidationError, UnicodeError):
+            return msgspec.convert(given, Checkpoint)
+    return None
+
+
 def signed(checkpoint: Checkpoint) -> bool:
     """Whether the key that the checkpoint names did sign it."""
-    statement = _statement(checkpoint.format, checkpoint.seq, checkpoint.hash, checkpoint.time)
     try:
-        key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(checkpoint.key))
-        key.verify(bytes.fromhex(checkpoint.signature), statement)
+        key, signature = bytes.fromhex(checkpoint.key), bytes.fromhex(checkpoint.signature)
+        statement = _statement(checkpoint.format, checkpoint.seq, checkpoint.hash, checkpoint.time)
+        Ed25519PublicKey.from_public_bytes(key).verify(signature, statement)
     except (InvalidSignature, ValueError):
         return False
-    return True
+    return (key.hex(), signature.hex()) == (checkpoint.key, checkpoint.signature)
 
 
 def _statement(format_: int, seq: int, hash_: str, time: str) -> bytes:
-    return f"gatekeeper-checkpoint\n{format_}\n{seq}\n{hash_}\n{time}\n".encode(errors="replace")
+    return f"gatekeeper-checkpoint\n{format_}\n{seq}\n{hash_}\n{time}\n".encode()

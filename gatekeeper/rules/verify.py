@@ -1,16 +1,15 @@
 """Checking a log, one record at a time, and saying what that does and does not prove."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
-
 from gatekeeper.rules import chain, exact
-from gatekeeper.rules.text import counted
+from gatekeeper.rules.text import counted, visible
 from gatekeeper.rules.views import Checkpoint
 
 _MOST_PROBLEMS = 20
+_SALT_CHARS = 32
 _FIELDS = {*chain.HASHED, *chain.BESIDE}
 
 
@@ -19,7 +18,9 @@ class Verification:
     ok: bool = True
     records: int = 0
     checkpoints: int = 0
+    signed_through: int = 0
     problems: list[str] = field(default_factory=list)
+    proven: list[str] = field(default_factory=list)
     unproven: list[str] = field(default_factory=list)
 
 
@@ -29,7 +30,8 @@ class Verifier:
     def __init__(self, keys: Collection[str] = (), pinned: Checkpoint | None = None) -> None:
         self._keys, self._pinned = keys, pinned
         self._seq, self._hash = 0, chain.GENESIS
-        self._signed_seq, self._pinned_found = 0, False
+        self._signed: Checkpoint | None = None
+        self._pinned_found = False
         self._expected: set[tuple[int, str]] = set()
         self._result = Verification()
 
@@ -60,12 +62,11 @@ class Verifier:
 
     def checkpoint(self, given: Any) -> None:
         """A checkpoint for the record just read."""
-        try:
-            checkpoint = msgspec.convert(given, Checkpoint)
-        except msgspec.ValidationError:
+        checkpoint = chain.read_checkpoint(given)
+        if checkpoint is None:
             self.problem(f"The checkpoint after record {self._seq} is malformed.")
-        else:
-            self._result.checkpoints += self._signed_seq != self._seq
+        elif checkpoint != self._signed or checkpoint.seq != self._seq:
+            self._result.checkpoints += 1
             self._check(checkpoint, f"The checkpoint of record {checkpoint.seq}")
 
     def expect(self, seq: int, hash_: str) -> None:
@@ -80,29 +81,45 @@ class Verifier:
 
     def finish(self) -> Verification:
         result, pinned = self._result, self._pinned
-        for seq, _ in sorted(self._expected):
+        for seq in sorted({visible(str(seq), 20) for seq, _ in self._expected}):
             self.problem(f"The database expects a record {seq} that was cut off or replaced.")
         if pinned and not self._pinned_found:
             self.problem(f"The checkpoint that you gave covers record {pinned.seq}, which is gone.")
-        if self._keys and not self._signed_seq and not result.problems:
+        if self._keys and not self._signed and not result.problems:
             self.problem("Nothing in this log is signed, so the key proves none of it.")
-        if not self._keys:
-            result.unproven.append(
-                "Who signed it. Without --key, the whole log could have been rewritten "
+        result.ok = not result.problems
+        if result.ok:
+            result.signed_through = self._signed.seq if self._signed else 0
+            result.proven, result.unproven = list(self._proven()), list(self._unproven())
+        return result
+
+    def _proven(self) -> Iterator[str]:
+        if self._keys and self._signed:
+            time = visible(self._signed.time, 40)
+            yield f"Records 1 to {self._signed.seq} are as your key signed them at {time}."
+        if self._pinned:
+            yield f"Records 1 to {self._pinned.seq} are as they were at the checkpoint you gave."
+
+    def _unproven(self) -> Iterator[str]:
+        kept = self._pinned.seq if self._pinned else 0
+        if not self._keys and (kept < self._seq or not kept):
+            what = f"all after record {kept}" if kept else "the whole log"
+            yield (
+                f"Who signed it. Without --key, {what} could have been rewritten "
                 "and signed with another key."
             )
-        if pinned is None:
-            result.unproven.append(
-                "That its end is all there. Without --checkpoint, the newest records could "
-                "have been cut off."
+        if kept:
+            yield f"That nothing after record {kept} was cut off, or replaced and signed anew."
+        else:
+            yield (
+                "That its end is all there. Without --checkpoint, the newest records and their "
+                "checkpoints could have been cut off, or replaced and signed anew."
             )
-        elif pinned.seq < self._seq:
-            result.unproven.append(f"That nothing after record {pinned.seq} was cut off.")
-        if self._signed_seq < self._seq and not result.problems:
-            unsigned = counted(self._seq - self._signed_seq, "record")
-            result.unproven.append(f"The last {unsigned}, which no checkpoint covers yet.")
-        result.ok = not result.problems
-        return result
+        if unsigned := self._seq - self._result.signed_through:
+            yield (
+                f"The last {counted(unsigned, 'record')}, which no checkpoint covers. Whoever can "
+                "write the database could have forged them. A running gate signs within seconds."
+            )
 
     def _check(self, checkpoint: Checkpoint, name: str) -> None:
         if checkpoint.format != chain.FORMAT:
@@ -114,7 +131,7 @@ class Verifier:
         elif (checkpoint.seq, checkpoint.hash) != (self._seq, self._hash):
             self.problem(f"{name} does not match the log: records were cut off or rewritten.")
         else:
-            self._signed_seq = checkpoint.seq
+            self._signed = checkpoint
 
 
 def _intact(entry: exact.Args) -> bool:
@@ -124,6 +141,8 @@ def _intact(entry: exact.Args) -> bool:
             return False
         if entry["content_digest"] is None:
             return salt is None and content is None
-        return isinstance(salt, str) and exact.digest(content, salt) == entry["content_digest"]
+        # With a salt of any length, text could be moved between it and the content.
+        salted = isinstance(salt, str) and len(salt) == _SALT_CHARS
+        return salted and exact.digest(content, salt) == entry["content_digest"]
     except (UnicodeError, RecursionError):
         return False

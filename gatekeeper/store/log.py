@@ -1,18 +1,25 @@
 """Queries on the log and its checkpoints."""
 
+import contextlib
+import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
-from gatekeeper.rules import chain, exact
+from gatekeeper.rules import chain, exact, limits
+from gatekeeper.rules.errors import BadInput, Conflict
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.views import Checkpoint
 from gatekeeper.store import documents
 from gatekeeper.store.tables import checkpoints, log
 
 _INSERT = log.insert()
+_ROWS_AT_ONCE = 32  # a record can hold a megabyte
+_DEEPEST = 2 * limits.NESTING
+# No record is numbered below 1, so the first page shows one that is, for the verifier to report.
+_FIRST_SEQ = select(func.coalesce(func.max(log.c.seq), 1)).where(log.c.seq < 1).correlate(None)
 
 
 def append(connection: Connection, entries: list[Args]) -> None:
@@ -34,16 +41,20 @@ def page(
     query = (
         select(log, checkpoints.c.document)
         .outerjoin(checkpoints, checkpoints.c.seq == log.c.seq)
-        .where(log.c.seq > after, *([log.c.effect == effect] if effect else []))
+        .where(log.c.seq > after if after else log.c.seq >= _FIRST_SEQ.scalar_subquery())
+        .where(*([log.c.effect == effect] if effect else []))
         .order_by(log.c.seq)
         .limit(most)
+        .execution_options(yield_per=_ROWS_AT_ONCE)
     )
-    for row in connection.execute(query).mappings():
-        entry = {name: row[name] for name in (*chain.HASHED, *chain.BESIDE)}
-        entry["data"], entry["content"] = _parsed(row["data"]), _parsed(row["content"])
-        if row["document"] is not None:
-            entry["checkpoint"] = _parsed(row["document"])
-        yield len(row["content"] or ""), entry
+    with _reading_any_bytes(connection), connection.execute(query) as rows:
+        for row in rows.mappings():
+            entry = {name: _plain(row[name]) for name in (*chain.HASHED, *chain.BESIDE)}
+            size = len(entry["content"] or "")
+            entry["data"], entry["content"] = _parsed(entry["data"]), _parsed(entry["content"])
+            if row["document"] is not None:
+                entry["checkpoint"] = _parsed(_plain(row["document"]))
+            yield size, entry
 
 
 def effects_changed_after(connection: Connection, seq: int, most: int) -> list[str | None]:
@@ -51,15 +62,22 @@ def effects_changed_after(connection: Connection, seq: int, most: int) -> list[s
     return list(connection.scalars(query))
 
 
-def hash_at(connection: Connection, seq: int) -> str | None:
-    found: str | None = connection.scalar(select(log.c.hash).where(log.c.seq == seq))
-    return found
+def holds(connection: Connection, checkpoint: Checkpoint) -> bool:
+    query = select(log.c.hash).where(log.c.seq == checkpoint.seq)
+    with _reading_any_bytes(connection):
+        return bool(connection.scalar(query) == checkpoint.hash)
 
 
 def newest_checkpoint(connection: Connection) -> Checkpoint | None:
-    query = select(checkpoints.c.document).order_by(checkpoints.c.seq.desc()).limit(1)
-    document = connection.scalar(query)
-    return documents.read(document, Checkpoint) if document else None
+    query = select(checkpoints).order_by(checkpoints.c.seq.desc()).limit(1)
+    with _reading_any_bytes(connection):
+        row = connection.execute(query).first()
+    if row is None:
+        return None
+    checkpoint = chain.read_checkpoint(_parsed(_plain(row.document)))
+    if checkpoint is None or checkpoint.seq != row.seq:
+        raise Conflict(f"The stored checkpoint of record {row.seq} is damaged.", code="log_altered")
+    return checkpoint
 
 
 def add_checkpoint(connection: Connection, checkpoint: Checkpoint) -> None:
@@ -68,8 +86,38 @@ def add_checkpoint(connection: Connection, checkpoint: Checkpoint) -> None:
 
 
 def _parsed(document: str | None) -> Any:
-    """A column that is no longer JSON is passed on as it is, for the verifier to report."""
+    """A column that is not JSON as the gate writes it stays text, for the verifier to report."""
+    if document is not None:
+        with contextlib.suppress(msgspec.DecodeError, ArithmeticError, RecursionError, BadInput):
+            value = exact.loads_trusted(document)
+            if document.count("[") + document.count("{") > _DEEPEST:
+                exact.clean(value, limits.NESTING - _DEEPEST)  # or a later encoder could overflow
+            if isinstance(value, dict) and documents.write(value) == document:
+                return value
+    return document
+
+
+def _plain(value: Any) -> Any:
+    """SQLite lets any column hold a blob or a float."""
+    return repr(value) if isinstance(value, bytes | float) else value
+
+
+@contextlib.contextmanager
+def _reading_any_bytes(connection: Connection) -> Iterator[None]:
+    """SQLite also lets text be invalid UTF-8, on which its driver would fail the whole query."""
+    driver = connection.connection.driver_connection
+    if not isinstance(driver, sqlite3.Connection):
+        yield
+        return
+    driver.text_factory = _decoded
     try:
-        return None if document is None else exact.loads_trusted(document)
-    except (msgspec.DecodeError, TypeError, RecursionError):
-        return str(document)
+        yield
+    finally:
+        driver.text_factory = str
+
+
+def _decoded(raw: bytes) -> str | bytes:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw
