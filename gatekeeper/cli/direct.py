@@ -8,13 +8,13 @@ from gatekeeper.client.backend import Backend
 from gatekeeper.client.embedded import actor_for, call_gate
 from gatekeeper.clock import SystemClock
 from gatekeeper.config.load import load_storage
-from gatekeeper.config.settings import SQLITE
 from gatekeeper.gate import tokens
 from gatekeeper.gate.gate import Gate
 from gatekeeper.rules.access import Role
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
 from gatekeeper.store import log
+from gatekeeper.store.database import SQLITE
 from gatekeeper.store.store import Store
 from gatekeeper.store.transaction import Snapshot
 

@@ -81,6 +81,16 @@ def settings_document(path: Path) -> Document:
     return first
 
 
+def load_policies(path: Path) -> dict[str, Policy]:
+    """The policies of a file or a directory, with no configuration to check them against."""
+    mistakes: list[str] = []
+    found = _policies([path], None, mistakes)
+    if mistakes or not found:
+        nothing = f"{path}: there is no .yaml policy there. Give a directory of policies."
+        raise Mistakes(mistakes or [nothing])
+    return {action: policy for action, (policy, _) in found.items()}
+
+
 def _mistakes_in_policies_alone(source: Document) -> list[str]:
     """What can be said of the policies while the configuration that they depend on is wrong."""
     source.keep_only({"policies"})

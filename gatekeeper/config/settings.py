@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from gatekeeper.destinations.http import HttpSettings
 from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.schema import Mistake, Model, Name, Names, OneOrMany, refuse
+from gatekeeper.store.database import SQLITE
 
-SQLITE = "sqlite:///"
 # One @ only: with two, part of the password would be taken for the host, and shown in errors.
 _POSTGRESQL = re.compile(
     r"postgres(ql)?(\+psycopg)?://"

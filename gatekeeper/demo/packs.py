@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatekeeper.config import documents
+from gatekeeper.config.load import load_policies
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.text import listed
@@ -24,7 +24,7 @@ class Pack:
 def shipped() -> list[Path]:
     """A wheel holds the packs inside the package, and a checkout beside it."""
     root = _PACKAGE / "packs" if (_PACKAGE / "packs").is_dir() else _PACKAGE.parent / "policies"
-    return sorted(path for path in root.iterdir() if path.is_dir() and _files(path))
+    return sorted({file.parent for file in root.glob("*/*.yaml")})
 
 
 def choose(tools: Counter[str], own: Path | None) -> Pack:
@@ -42,25 +42,4 @@ def choose(tools: Counter[str], own: Path | None) -> Pack:
 
 
 def read(path: Path) -> Pack:
-    policies: dict[str, Policy] = {}
-    for file in _files(path):
-        for document in documents.read(file):
-            policy = document.as_(Policy)
-            if policy.action in policies:
-                twice = f"{policy.action} has a policy already. Remove one of them."
-                raise BadInput(document.at(("action",), twice))
-            policies[policy.action] = policy
-    if not policies:
-        raise BadInput(f"{path}: there is no .yaml policy there. Give a directory of policies.")
-    return Pack(path.resolve().name, policies)
-
-
-def _files(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in (".yaml", ".yml")
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )
+    return Pack(path.resolve().name, load_policies(path))

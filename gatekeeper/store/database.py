@@ -6,11 +6,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import filelock
-from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.text import visible
 
+SQLITE = "sqlite:///"
 READERS = 4
 _PATIENCE_SECONDS = 10
 _MIGRATION_LOCK = 0x6761_7465  # any number will do, as long as every node takes the same
@@ -18,16 +19,16 @@ _MIGRATION_LOCK = 0x6761_7465  # any number will do, as long as every node takes
 
 class Database:
     def __init__(self, url: str) -> None:
-        parsed = make_url(url)
-        self._sqlite = parsed.get_backend_name() == "sqlite"
+        self._sqlite = url.startswith(SQLITE)
         self._turn: AbstractContextManager[Any] = nullcontext()
         if self._sqlite:
-            path = str(parsed.database)
+            path = url.removeprefix(SQLITE)  # not parsed: a directory's name may hold ? or %
             self.name = path
             self._engine = _sqlite(path)
             # Before 3.51.3, two processes that write and checkpoint at once can corrupt the WAL.
             self._turn = filelock.FileLock(f"{path}.lock", _PATIENCE_SECONDS, poll_interval=0.002)
         else:
+            parsed = make_url(url)
             self.name = f"{parsed.database} on {parsed.host or 'this machine'}"
             self._engine = _postgresql(url)
 
@@ -65,6 +66,12 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
+    def damaged(self, table: str) -> Unavailable:
+        return Unavailable(
+            f"The database ({self.name}) is damaged in its {table}. "
+            "Something other than the gate has written to it."
+        )
+
     @contextmanager
     def _answering(self) -> Iterator[None]:
         try:
@@ -76,7 +83,7 @@ class Database:
             raise Unavailable(f"The database ({self.name}) cannot be used: {cause}") from error
 
 
-def _engine(url: str, **connect_args: Any) -> Engine:
+def _engine(url: URL | str, **connect_args: Any) -> Engine:
     # Parameters hold agents' arguments, which must not reach a log by way of an exception.
     return create_engine(
         url, pool_size=READERS + 1, hide_parameters=True, connect_args=connect_args
@@ -92,7 +99,8 @@ def _sqlite(path: str) -> Engine:
             pass
         except OSError as error:
             raise BadInput(f"{path}: cannot create the database: {error.strerror}.") from None
-    engine = _engine(f"sqlite:///{path}", timeout=_PATIENCE_SECONDS, isolation_level=None)
+    url = URL.create("sqlite", database=path)
+    engine = _engine(url, timeout=_PATIENCE_SECONDS, isolation_level=None)
 
     @event.listens_for(engine, "connect")
     def be_durable(connection: Any, _: object) -> None:

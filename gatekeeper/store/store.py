@@ -1,13 +1,14 @@
 """The store. Commands that arrive while one commit is under way share the next."""
 
 import asyncio
+import re
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Executable, Row, select
 
 from gatekeeper.clock import Clock, Uptime
 from gatekeeper.rules import limits
@@ -119,7 +120,7 @@ class Store:
 
     def _transact(self, batch: list[_Command]) -> Commit:
         with self._database.write() as connection:
-            head = connection.execute(_LOCK_HEAD).one()
+            head = self._head(connection, _LOCK_HEAD)
             monotonic_ms = self.clock.monotonic_ms()
             now = Moment(self.clock.wall_ms(), self.uptime.gate_ms(head.gate_ms, monotonic_ms))
             transaction = Transaction(connection, head, self._in_force(connection, head), now)
@@ -152,7 +153,7 @@ class Store:
 
     def _read(self, query: Callable[[Snapshot], T]) -> T:
         with self._database.read() as connection:
-            head = connection.execute(_HEAD).one()
+            head = self._head(connection, _HEAD)
             wall_ms = self.clock.wall_ms()
             # Only an estimate, for `release_at`: a reader decides nothing.
             since_ms = wall_ms - head.wall_ms
@@ -160,11 +161,27 @@ class Store:
             now = Moment(wall_ms, head.gate_ms + (since_ms if running else 0))
             return query(Snapshot(connection, head, self._in_force(connection, head), now))
 
+    def _head(self, connection: Connection, query: Executable) -> Row[Any]:
+        head = connection.execute(query).one_or_none()
+        if head is None or not _sound(head):
+            raise self._database.damaged("head row")
+        return head
+
     def _in_force(self, connection: Connection, head: Row[Any]) -> InForce:
         force = self.in_force
         if force is None or force.epoch != head.epoch:
-            force = self.in_force = in_force.load(connection, head.epoch)
+            try:
+                force = self.in_force = in_force.load(connection, head.epoch)
+            except (ValueError, TypeError) as error:
+                raise self._database.damaged("rulebook, freezes or tokens") from error
         return force
+
+
+def _sound(head: Row[Any]) -> bool:
+    """SQLite lets any column hold any type."""
+    numbers = (head.gate_ms, head.wall_ms, head.log_seq, head.epoch)
+    secret = re.fullmatch("[0-9a-f]{64}", str(head.secret))
+    return bool(secret) and all(isinstance(number, int) for number in numbers)
 
 
 def _answer(command: _Command) -> None:

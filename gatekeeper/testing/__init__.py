@@ -14,11 +14,12 @@ from gatekeeper.client.embedded import actor_for
 from gatekeeper.client.guard import NotPerformed
 from gatekeeper.client.values import to_json
 from gatekeeper.config.load import Configuration, assemble, settings_document
-from gatekeeper.config.settings import SQLITE, Settings
+from gatekeeper.config.settings import Settings
 from gatekeeper.rules.effect import Effect, Receipt
 from gatekeeper.rules.errors import BadInput, did_you_mean
 from gatekeeper.rules.states import Outcome
 from gatekeeper.rules.times import to_datetime
+from gatekeeper.store.database import SQLITE
 from gatekeeper.testing.rig import FakeClock, OnRig, Rig
 
 __all__ = ["TestGate"]

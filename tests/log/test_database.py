@@ -169,3 +169,16 @@ def test_a_log_is_exported_and_verified_without_being_held_in_memory(
 
     assert codes == [0, 0, 0]
     assert peak < Path("big").stat().st_size / 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["DELETE FROM head", "UPDATE head SET secret = 'x'", "UPDATE rulebooks SET document = 'x'"],
+)
+def test_damage_beside_the_log_is_named_and_never_passes(lived, log_command, damage):
+    lived.sql(damage)
+
+    run = log_command("verify")
+
+    assert (run.code, run.out) == (2, "")
+    assert "is damaged" in run.err

@@ -69,6 +69,15 @@ def test_a_database_from_a_newer_release_is_refused(gate):
         Store(gate.database, FakeClock())
 
 
+def test_a_sqlite_file_may_be_in_any_directory(tmp_path):
+    (directory := tmp_path / "50%25 sure? #1").mkdir()
+    store = Store(f"sqlite:///{directory}/gate.db", FakeClock())
+    loop.block_on(store.close())
+
+    assert list(tmp_path.iterdir()) == [directory]
+    assert (directory / "gate.db").stat().st_size > 0
+
+
 def test_commits_are_durable(store, database):
     asks, answer = ["PRAGMA journal_mode", "PRAGMA synchronous"], ["wal", 2]
     if database.startswith("postgresql"):
