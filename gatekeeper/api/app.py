@@ -23,7 +23,10 @@ from gatekeeper.rules.text import quoted
 logger = logging.getLogger("gatekeeper")
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS_BY_STATUS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    503: {"Retry-After": "1", "Connection": "close"},
+}
 _OUTAGE = "The gate cannot use its database. Ask again in a moment."
 
 Endpoint = Callable[[Request], Awaitable[Response]]

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Generator
 
@@ -17,12 +18,16 @@ from gatekeeper.rules.text import counted
 
 logger = logging.getLogger("gatekeeper")
 
+_OPEN_FILES = 65_536
+
 
 async def serve(configuration: Configuration, listen: str) -> None:
     """Until SIGINT or SIGTERM."""
     # Bound first, so that a second `serve` by mistake changes no rulebook.
     with _bind(listen) as listener:
         node = await Node.open(configuration)
+        # Each wait holds a socket, and a stop must always find one free.
+        node.gate.waiters.room = _raise_open_file_limit() // 2
         server = _Server(node)
         with server.stopping_on_signals():
             try:
@@ -75,6 +80,20 @@ class _Server(uvicorn.Server):
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def _raise_open_file_limit() -> int:
+    if sys.platform == "win32":
+        return _OPEN_FILES
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 < soft < wanted:
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            return wanted
+    return soft if soft > 0 else wanted
 
 
 def _bind(listen: str) -> socket.socket:

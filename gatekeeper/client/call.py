@@ -20,7 +20,8 @@ class Shape:
         parameters = self.signature.parameters
         if unknown := sorted(set(skip) - parameters.keys()):
             raise TypeError(f"skip names {unknown}, which the function does not take")
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        inner = inspect.unwrap(function)
+        if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
             raise TypeError("a generator cannot be guarded: it would act after it has returned")
         self.skip = {*skip, *({"self", "cls"} & set(list(parameters)[:1]))}
         self.extra = next((p.name for p in parameters.values() if p.kind is p.VAR_KEYWORD), None)
@@ -51,7 +52,7 @@ class Call:
         if shape.extra in self._given:
             self._given |= self._given.pop(shape.extra)
         try:
-            self.args: Args = to_json(self._given)
+            self.args: Args = to_json(self._given, whole=True)
         except BadInput as error:
             hint = " Leave out what is not part of the act, with guard(..., skip=[NAME])."
             raise BadInput(error.message + hint * (error.code != "bad_json")) from None

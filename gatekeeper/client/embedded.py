@@ -1,9 +1,9 @@
 """A gate in this process."""
 
 import asyncio
+import atexit
 import contextlib
 import os
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,13 @@ class Embedded(Backend):
     """It is a node while it waits, as that is when a person's stop can still reach it."""
 
     def __init__(self, config: Path, actor: Actor) -> None:
-        self._configuration, self._actor = load(config.absolute()), actor
+        if config.suffix in (".db", ".sqlite", ".sqlite3") or str(config).startswith("sqlite:"):
+            raise BadInput(
+                f"{config}: give the configuration, whose `database` names the SQLite file. "
+                "`gatekeeper init` writes one."
+            )
+        self._config, self._actor = config.absolute(), actor
+        load(self._config)  # so that a mistake is raised where the client is made
         self._node: Node | None = None
         self._opened_by = 0
         self._opening = asyncio.Lock()
@@ -51,6 +57,7 @@ class Embedded(Backend):
     async def close(self) -> None:
         if self._node and self._opened_by == os.getpid():
             node, self._node = self._node, None
+            atexit.unregister(self._close_at_exit)
             await node.close()
 
     async def _open(self) -> Node:
@@ -58,10 +65,9 @@ class Embedded(Backend):
         if self._node is None:
             async with self._opening:
                 if self._node is None:
-                    self._node = await Node.open(self._configuration)
+                    self._node = await Node.open(load(self._config))
                     self._opened_by = os.getpid()
-                    # Not `atexit`, which runs after Python has shut down the store's threads.
-                    threading._register_atexit(self._close_at_exit)  # type: ignore[attr-defined]
+                    atexit.register(self._close_at_exit)
         if self._opened_by != os.getpid():
             raise Unavailable(
                 "This embedded client was in use before the process forked, and a database "
@@ -70,5 +76,5 @@ class Embedded(Backend):
         return self._node
 
     def _close_at_exit(self) -> None:
-        if self._node:
+        if self._opened_by == os.getpid():
             loop.block_on(self.close())

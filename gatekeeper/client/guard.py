@@ -12,9 +12,10 @@ from typing import Any, Literal
 
 from gatekeeper.client import loop
 from gatekeeper.client.call import Call, Shape
-from gatekeeper.client.session import PATIENCE_SECONDS, Session, can_act
+from gatekeeper.client.session import CONTEXT, PATIENCE_SECONDS, Session, can_act
 from gatekeeper.client.values import to_json
 from gatekeeper.rules import exact, limits
+from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.errors import BadInput, Conflict, GatekeeperError, Unavailable
 from gatekeeper.rules.states import State
 from gatekeeper.rules.views import Claim, Effect
@@ -72,7 +73,8 @@ def guarded(
 
     def blocking(*positional: Any, **named: Any) -> Any:
         turn = _Turn(session, Call(shape, positional, named))
-        effect = loop.block_on(turn.await_clearance(action, wait))
+        with turn.handing_back_if_interrupted():
+            effect = loop.block_on(turn.await_clearance(action, wait))
         if not isinstance(effect, Claim):
             return shape.result_from(effect.result)
         try:
@@ -87,7 +89,8 @@ def guarded(
 
     async def awaiting(*positional: Any, **named: Any) -> Any:
         turn = _Turn(session, Call(shape, positional, named))
-        effect = await loop.wait_for(turn.await_clearance(action, wait))
+        with turn.handing_back_if_interrupted():
+            effect = await loop.wait_for(turn.await_clearance(action, wait))
         if not isinstance(effect, Claim):
             return shape.result_from(effect.result)
         try:
@@ -109,7 +112,7 @@ class _Turn:
 
     def __init__(self, session: Session, call: Call) -> None:
         self._session, self._call = session, call
-        self._act_by = 0.0
+        self._claiming: asyncio.Task[Claim] | None = None
 
     async def await_clearance(self, action: str, wait: float | None) -> Effect:
         """A won claim, or an effect that was delivered without this call."""
@@ -120,20 +123,37 @@ class _Turn:
             if not can_act(effect):
                 effect = await session.wait(effect.id, max(deadline - now(), 0))
             if not can_act(effect):
-                raise Held(effect.message, effect)
+                raise _held(effect)
             if effect.state is not State.READY:
                 return _ended(effect)
-            try:
+            with contextlib.suppress(Conflict):  # another replica, a stop or a freeze came first
                 claim = functools.partial(self._claim, effect.id)
-                return await session.patiently(claim, PATIENCE_SECONDS)
-            except Conflict:  # another replica won, or a stop or a freeze came first
-                effect = await session.get(effect.id)
+                if won := await session.patiently(claim, PATIENCE_SECONDS):
+                    return won
+            effect = await session.get(effect.id)
 
-    async def _claim(self, id_: str) -> Claim:
-        asked_at = self._session.backend.monotonic()
-        claim = await self._session.claim(id_)
-        self._act_by = asked_at + claim.lease_seconds
-        return claim
+    async def _claim(self, id_: str) -> Claim | None:
+        now = self._session.backend.monotonic
+        asked_at, self._claiming = now(), asyncio.create_task(self._session.claim(id_))
+        claim = await asyncio.shield(self._claiming)
+        if now() < asked_at + claim.lease_seconds:
+            return claim
+        await self._complete(claim, "unsent", reason="its agent was paused until the lease lapsed")
+        return None
+
+    @contextlib.contextmanager
+    def handing_back_if_interrupted(self) -> Iterator[None]:
+        """A claim that is won just as the call is cancelled must not lapse into doubt."""
+        try:
+            yield
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            loop.submit(self._hand_back())
+            raise
+
+    async def _hand_back(self) -> None:
+        if self._claiming:
+            with contextlib.suppress(GatekeeperError):
+                await self._complete(await self._claiming, "unsent", reason="it was interrupted")
 
     @contextlib.contextmanager
     def performing(self, claim: Claim) -> Iterator[Callable[[], Any]]:
@@ -141,13 +161,14 @@ class _Turn:
             perform = self._call.with_arguments(claim.args)
         except (ValueError, BadInput) as error:
             raise NotPerformed(f"it cannot be performed as it was cleared: {error}") from None
-        if self._session.backend.monotonic() >= self._act_by:
-            raise NotPerformed("the agent was paused until its lease had lapsed")
-        heartbeats, token = loop.submit(self._keep_lease(claim)), _PERFORMING.set(claim)
+        heartbeats, effect = loop.submit(self._keep_lease(claim)), _PERFORMING.set(claim)
+        # What this function asks for in its turn is in the same run, but is no repeat.
+        context = CONTEXT.set({k: v for k, v in (CONTEXT.get() or {}).items() if k == "run"})
         try:
             yield perform
         finally:
-            _PERFORMING.reset(token)
+            CONTEXT.reset(context)
+            _PERFORMING.reset(effect)
             heartbeats.cancel()
 
     async def report_success(self, claim: Claim, result: Any) -> None:
@@ -183,7 +204,10 @@ class _Turn:
                     await self._session.heartbeat(claim.id, lease=claim.lease)
 
     async def _complete(
-        self, claim: Claim, outcome: Literal["delivered", "failed", "in_doubt"], **receipt: Any
+        self,
+        claim: Claim,
+        outcome: Literal["delivered", "failed", "in_doubt", "unsent"],
+        **receipt: Any,
     ) -> Effect | None:
         complete = functools.partial(
             self._session.complete, claim.id, outcome, lease=claim.lease, **receipt
@@ -196,6 +220,15 @@ class _Turn:
                 *(claim.id, outcome, error.message),
             )
             return None
+
+
+def _held(effect: Effect) -> Held:
+    if effect.destination != CALLER or effect.state is State.SENDING:
+        return Held(effect.message, effect)
+    # The gate's own advice is to wait, but once this call has ended nobody is there to act.
+    news, _, _advice = effect.message.rpartition(". ")
+    again = "It has not happened, and will not unless you make the same call again later"
+    return Held(f"{news}. {again}: it runs only once.", effect)
 
 
 def _ended(effect: Effect) -> Effect:

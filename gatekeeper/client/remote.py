@@ -32,7 +32,7 @@ _PROBLEM_FIELDS = {"type", "title", "status", "detail", "code", "message"}
 class Remote(Backend):
     def __init__(self, url: str | None, token: str | None, timeout: float) -> None:
         self._url = (url or os.environ.get("GATEKEEPER_URL") or DEFAULT_URL).strip().rstrip("/")
-        self._token = (token or os.environ.get("GATEKEEPER_TOKEN", "")).strip()
+        self._token = (os.environ.get("GATEKEEPER_TOKEN", "") if token is None else token).strip()
         self._timeout = timeout
         self._sessions: dict[int, aiohttp.ClientSession] = {}  # by process, for forking workers
         if not self._url.startswith(("http://", "https://")) or "@" in self._url:
@@ -60,10 +60,12 @@ class Remote(Backend):
                 timeout=aiohttp.ClientTimeout(self._timeout + float(fields.get("wait", 0))),
             ) as response:
                 return self._answer(response.status, await response.read())
-        except (TimeoutError, aiohttp.ClientError) as error:
+        except (TimeoutError, aiohttp.ClientError, RuntimeError) as error:
+            how = (
+                "did not answer in time" if isinstance(error, TimeoutError) else "cannot be reached"
+            )
             raise Unavailable(
-                f"The gate at {self._url} cannot be reached ({type(error).__name__}). "
-                "Check that `gatekeeper serve` is running there."
+                f"The gate at {self._url} {how}. Check that `gatekeeper serve` is running there."
             ) from None
 
     async def close(self) -> None:

@@ -12,7 +12,8 @@ import msgspec
 from gatekeeper.client.backend import Backend
 from gatekeeper.client.values import to_json
 from gatekeeper.rules import limits
-from gatekeeper.rules.errors import Unavailable
+from gatekeeper.rules.effect import CALLER
+from gatekeeper.rules.errors import GatekeeperError, Unavailable
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.states import State
 from gatekeeper.rules.times import SECOND, backoff_ms
@@ -30,6 +31,7 @@ class Session:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.name: str | None = None
+        self._closings = 0
 
     async def request(
         self,
@@ -54,11 +56,14 @@ class Session:
     async def wait(self, id: str, timeout: float | None = None) -> Effect:
         """The effect once you can act on it, or as it is after `timeout` seconds."""
         deadline = self.backend.monotonic() + (math.inf if timeout is None else timeout)
+        closings = self._closings
 
         def left() -> float:
             return max(deadline - self.backend.monotonic(), 0)
 
         def poll() -> Awaitable[Effect]:
+            if self._closings != closings:
+                raise GatekeeperError("The client was closed during the wait.", code="closed")
             seconds = min(left(), self.backend.longest_poll_seconds)
             return self._call(Effect, "get", id=id, wait=round(seconds, 3))
 
@@ -129,13 +134,13 @@ class Session:
     async def complete(
         self,
         id: str,
-        outcome: Literal["delivered", "failed", "in_doubt"],
+        outcome: Literal["delivered", "failed", "in_doubt", "unsent"],
         *,
         lease: str,
         result: Any = None,
         reason: str | None = None,
     ) -> Effect:
-        """Say how a claimed effect went. Say `failed` only if it surely did not happen."""
+        """Say how a claimed effect went. Say `failed` or `unsent` only if you are sure."""
         receipt = {"outcome": outcome, "result": result, "reason": reason}
         return await self._call(Effect, "complete", id=id, lease=lease, **receipt)
 
@@ -161,7 +166,8 @@ class Session:
         return await self._call(Freeze, "unfreeze", id=id)
 
     async def close(self) -> None:
-        """Release connections. A client that is used again opens new ones."""
+        """End the waits and release connections. A client that is used again opens new ones."""
+        self._closings += 1
         await self.backend.close()
 
     async def patiently(self, call: Callable[[], Awaitable[T]], seconds: float) -> T:
@@ -187,7 +193,7 @@ class Session:
 
 def can_act(effect: Effect) -> bool:
     if effect.state is State.READY:
-        return effect.destination == "caller" and not effect.waiting_for
+        return effect.destination == CALLER and not effect.waiting_for
     return effect.state not in (State.HELD, State.SENDING)
 
 

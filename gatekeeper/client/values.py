@@ -1,5 +1,6 @@
 """Between Python's values and the exact JSON that the gate holds."""
 
+import functools
 from decimal import Decimal
 from typing import Any
 
@@ -9,11 +10,15 @@ from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput
 
 
-def to_json(value: Any) -> Any:
-    """Takes dates, UUIDs, enums, dataclasses and pydantic models, as well as JSON's own types."""
+def to_json(value: Any, *, whole: bool = False) -> Any:
+    """Takes dates, UUIDs, enums, dataclasses and pydantic models, as well as JSON's own types.
+
+    `whole` refuses a model whose JSON hides some of it, since that part would run unseen.
+    """
+    other = functools.partial(_other, whole=whole)
     try:
         plain = msgspec.to_builtins(
-            value, builtin_types=(Decimal,), str_keys=True, order="deterministic", enc_hook=_other
+            value, builtin_types=(Decimal,), str_keys=True, order="deterministic", enc_hook=other
         )
     except (TypeError, RecursionError, UnicodeError) as error:
         raise BadInput(f"The arguments cannot be written as JSON: {error}.") from None
@@ -30,10 +35,20 @@ def from_json(value: Any, type_: Any) -> Any:
         raise ValueError(f"a {type_} cannot be made from JSON") from None
 
 
-def _other(value: Any) -> Any:
+def _other(value: Any, *, whole: bool) -> Any:
     if hasattr(value, "model_dump"):
+        if whole and not _survives_its_dump(value):
+            raise TypeError(f"{type(value).__name__} hides or alters a field when it is dumped")
         return value.model_dump(by_alias=True)
     for base in (str, int, float):
         if isinstance(value, base):
             return base(value)
-    raise TypeError(f"it holds a {type(value).__name__}")
+    raise TypeError(f"one is of the type {type(value).__name__}")
+
+
+def _survives_its_dump(model: Any) -> bool:
+    try:
+        again = type(model).model_validate(model.model_dump(round_trip=True), by_name=True)
+    except ValueError:
+        return False
+    return all(getattr(again, name) == getattr(model, name) for name in type(model).model_fields)

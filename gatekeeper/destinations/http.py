@@ -8,11 +8,12 @@ import time
 from email.utils import parsedate_to_datetime
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import urlsplit
 
 import aiohttp
 from pydantic import AfterValidator, Field, SecretStr
 
+from gatekeeper.destinations.secrets import Secrets
 from gatekeeper.rules import exact, limits
 from gatekeeper.rules.effect import Effect, Receipt
 from gatekeeper.rules.errors import BadInput
@@ -25,7 +26,6 @@ _OURS = {"idempotency-key", "content-type", "content-length", "transfer-encoding
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 # Neither the IETF draft (422) nor Stripe (400) gives a key mismatch a status of its own.
 _KEY_MISMATCH = re.compile(r"idempoten|key[ _-](mismatch|reuse|(is |was )?already)", re.IGNORECASE)
-_SHORTEST_SECRET = 8
 
 
 def _url(url: SecretStr) -> SecretStr:
@@ -68,7 +68,8 @@ class HttpDestination:
         self._settings = settings
         self._url = settings.url.get_secret_value()
         self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
-        self._secrets = _secrets(self._url, self._headers)
+        self._secrets = Secrets(self._url, self._headers)
+        self.address = exact.digest(self._url.partition("?")[0])[:16]
         self._session: aiohttp.ClientSession | None = None
 
     async def send(self, effect: Effect) -> Receipt:
@@ -90,7 +91,7 @@ class HttpDestination:
                     body += chunk
                     if len(body) > limits.RESULT_BYTES:
                         break
-        except (TimeoutError, aiohttp.ClientError, OSError) as error:
+        except (TimeoutError, aiohttp.ClientError, OSError, RuntimeError) as error:
             if not progress.connected:
                 return Receipt(Outcome.UNSENT, f"could not connect: {_cause(error)}")
             # A 2xx is a 2xx without its body. A refusal is not: the body may say "key mismatch".
@@ -106,12 +107,11 @@ class HttpDestination:
     def _receipt(self, response: aiohttp.ClientResponse, body: bytearray) -> Receipt:
         status, text = response.status, body.decode(errors="replace")
         mismatch = status in (400, 422) and _KEY_MISMATCH.search(text)
-        for secret in self._secrets:
-            text = secret.sub("[secret]", text)
-        result = _result(text) if len(body) <= limits.RESULT_BYTES else None
+        result = self._secrets.blank(_result(text)) if len(body) <= limits.RESULT_BYTES else None
         if 200 <= status < 300:
             return Receipt(Outcome.DELIVERED, None, result)
-        detail = f"HTTP {status}" + (f": {visible(text.strip(), 300)}" if text.strip() else "")
+        said = result if isinstance(result, str) else exact.dumps(result).decode()
+        detail = f"HTTP {status}" + (f": {visible(said.strip(), 300)}" if result else "")
         pause_ms = _retry_after_ms(response.headers.get("Retry-After", ""))
         if status == 429:
             return Receipt(Outcome.UNSENT, detail, retry_after_ms=pause_ms)
@@ -151,18 +151,6 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
     return "the connection broke"
-
-
-def _secrets(url: str, headers: dict[str, str]) -> list[re.Pattern[str]]:
-    """What to blank if the destination echoes it: credentials from the headers and the query."""
-    values = [v for name, v in headers.items() if not name.lower().startswith(("accept", "user-"))]
-    values += [value for _, value in parse_qsl(urlsplit(url).query)]
-    words = {word for value in values for word in (value, *value.split(), unquote(value))}
-    return [
-        re.compile(re.escape(word).replace("/", r"\\?/"))
-        for word in sorted(words, key=len, reverse=True)
-        if len(word) >= _SHORTEST_SECRET
-    ]
 
 
 def _result(text: str) -> Any:

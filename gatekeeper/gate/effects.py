@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 
 from gatekeeper.gate import inputs
 from gatekeeper.gate.ids import new_id, new_salt
-from gatekeeper.rules import intake, life, present, views
+from gatekeeper.rules import intake, life, messages, present, views
 from gatekeeper.rules.access import PEOPLE, Actor
 from gatekeeper.rules.change import Change
 from gatekeeper.rules.effect import CALLER, Effect, Receipt, Request
@@ -20,7 +20,7 @@ def request(tx: Transaction, actor: Actor, given: inputs.Request) -> Any:
     asking = intake.asking_for(_as_request(actor, given), tx.world, tx.secret)
     if given.repeat_of:
         original = tx.effect(given.repeat_of)
-        if original is None or original.request.action != given.action:
+        if not (original and actor.knows_of(original) and original.request.action == given.action):
             raise BadInput(
                 f"repeat_of must be the id of an earlier {given.action}, "
                 f"and {quoted(given.repeat_of)} is not.",
@@ -30,7 +30,7 @@ def request(tx: Transaction, actor: Actor, given: inputs.Request) -> Any:
     # Brought up to date first: an original that is past its expiry no longer stands.
     earlier = [tx.apply(life.advance(effect, tx.world)) for effect in tx.sharing_a_mark(asking)]
     change = intake.request(asking, earlier, tx.world, id_=id_, salt=new_salt(), secret=tx.secret)
-    effect = tx.apply(change)
+    effect = apply(tx, change)
     return present.effect_for(actor, effect, tx.world, duplicate=effect.id != id_)
 
 
@@ -39,21 +39,30 @@ def review(tx: Transaction, actor: Actor, given: inputs.Review) -> views.Effect:
     change = life.review(
         effect, tx.world, by=actor.name, verdict=verdict, digest=given.digest, note=given.note
     )
-    return _commit(tx, change)
+    return _answer(tx, actor, change)
 
 
 def open_(tx: Transaction, actor: Actor, given: inputs.One) -> views.Effect:
-    return _commit(tx, life.open_(find(tx, actor, given.id), tx.world, by=actor.name))
+    return _answer(tx, actor, life.open_(find(tx, actor, given.id), tx.world, by=actor.name))
 
 
 def approve(tx: Transaction, actor: Actor, given: inputs.Approve) -> views.Effect:
     effect = find(tx, actor, given.id)
-    return _commit(tx, life.approve(effect, tx.world, by=actor.name, digest=given.digest))
+    return _answer(tx, actor, life.approve(effect, tx.world, by=actor.name, digest=given.digest))
 
 
 def stop(tx: Transaction, actor: Actor, given: inputs.Stop) -> views.Effect:
     effect = _own_or_overseen(tx, actor, given.id)
-    return _commit(tx, life.stop(effect, tx.world, by=actor.name, reason=given.reason))
+    change = life.stop(effect, tx.world, by=actor.name, reason=given.reason)
+    if effect.stands or not actor.oversees:
+        return _answer(tx, actor, change)
+    # It had ended already, so what this person means to stop may now have another id.
+    try:
+        view = _answer(tx, actor, change)
+    except Conflict as late:
+        late.message += f" {messages.asked_again(tx.asked_for_after(effect))}".rstrip()
+        raise
+    return replace(view, message=messages.asked_again(tx.asked_for_after(effect)) + view.message)
 
 
 def revise(tx: Transaction, actor: Actor, given: inputs.Revise) -> views.Effect:
@@ -63,35 +72,26 @@ def revise(tx: Transaction, actor: Actor, given: inputs.Revise) -> views.Effect:
     change = life.revise(
         effect, tx.world, by=actor.name, digest=given.digest, revision=revision, salt=salt
     )
-    return _commit(tx, change)
+    return _answer(tx, actor, change)
 
 
 def claim(tx: Transaction, actor: Actor, given: inputs.One) -> views.Claim:
     effect, lease = _performed_by(tx, actor, given.id), new_id("lease")
-    view = _commit(tx, life.release(effect, tx.world, lease=lease, by=actor.name))
+    view = _answer(tx, actor, life.release(effect, tx.world, lease=lease, by=actor.name))
     view = replace(view, message="You hold the claim: perform it once, then complete it.")
     return views.Claim(**asdict(view), lease=lease, lease_seconds=life.CALLER_LEASE_MS / 1000)
 
 
 def heartbeat(tx: Transaction, actor: Actor, given: inputs.Heartbeat) -> views.Effect:
     effect = _performed_by(tx, actor, given.id)
-    return _commit(tx, life.heartbeat(effect, tx.world, lease=given.lease))
+    return _answer(tx, actor, life.heartbeat(effect, tx.world, lease=given.lease))
 
 
 def complete(tx: Transaction, actor: Actor, given: inputs.Complete) -> views.Effect:
     effect = _performed_by(tx, actor, given.id)
     receipt = Receipt(Outcome(given.outcome), given.reason, given.result)
-    return present.effect_view(take_receipt(tx, effect, given.lease, receipt, actor.name), tx.world)
-
-
-def take_receipt(
-    tx: Transaction, effect: Effect, lease: str, receipt: Receipt, by: str | None = None
-) -> Effect:
-    settled = tx.apply(life.complete(effect, tx.world, lease=lease, receipt=receipt, by=by))
-    if effect.state is State.FAILED and settled.state is State.DELIVERED:
-        for later in tx.asked_for_after(effect):
-            tx.apply(life.overtaken(later, tx.world, original=effect.id))
-    return settled
+    change = life.complete(effect, tx.world, lease=given.lease, receipt=receipt, by=actor.name)
+    return _answer(tx, actor, change)
 
 
 def resolve(tx: Transaction, actor: Actor, given: inputs.Resolve) -> views.Effect:
@@ -99,7 +99,7 @@ def resolve(tx: Transaction, actor: Actor, given: inputs.Resolve) -> views.Effec
     if actor.name == effect.request.agent:
         raise Forbidden("An agent cannot settle its own doubt. Ask another person to.")
     change = life.resolve(effect, tx.world, by=actor.name, outcome=outcome, note=given.note)
-    return _commit(tx, change)
+    return _answer(tx, actor, change)
 
 
 def find(snapshot: Snapshot, actor: Actor, id_: str) -> Effect:
@@ -141,5 +141,17 @@ def _performed_by(tx: Transaction, actor: Actor, id_: str) -> Effect:
     return effect
 
 
-def _commit(tx: Transaction, change: Change) -> views.Effect:
-    return present.effect_view(tx.apply(change), tx.world)
+def apply(tx: Transaction, change: Change) -> Effect:
+    """Stage a change and what follows from it for other effects, then raise its refusal."""
+    effect = tx.apply(change)
+    if change.overtakes:
+        for later in tx.asked_for_after(effect):
+            twin = effect.as_twin_of(later.request, change.overtakes)
+            tx.apply(life.overtaken(later, tx.world, twin=twin))
+    if change.refusal:
+        raise change.refusal
+    return effect
+
+
+def _answer(tx: Transaction, actor: Actor, change: Change) -> views.Effect:
+    return present.effect_view(actor, apply(tx, change), tx.world)

@@ -1,7 +1,6 @@
 """The gate: checks who is asking and what they sent, then runs the operation."""
 
 import asyncio
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -105,9 +104,7 @@ class Gate:
                 view, over = await self.store.read(get)
                 if over or self.waiters.dismissed or loop.time() >= deadline:
                     return view
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout_at(deadline):
-                        await changed.wait()
+                await self.waiters.until(changed, deadline)
 
 
 def authorize(actor: Actor, route: Route) -> None:

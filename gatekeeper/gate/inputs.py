@@ -96,7 +96,7 @@ class Heartbeat(One):
 
 class Complete(One):
     lease: Line
-    outcome: Literal["delivered", "failed", "in_doubt"]
+    outcome: Literal["delivered", "failed", "in_doubt", "unsent"]
     result: Any = None
     reason: Text | None = None
 

@@ -40,7 +40,9 @@ def list_(snapshot: Snapshot, actor: Actor, given: inputs.List) -> views.EffectP
             return views.EffectPage(items, str(last_seq))
         last_seq, size = seq, size + len(document)
         try:
-            items.append(present.effect_view(documents.read(document, Effect), snapshot.world))
+            items.append(
+                present.effect_view(actor, documents.read(document, Effect), snapshot.world)
+            )
         except msgspec.DecodeError:
             logger.error("The effect of log record %s is damaged, and is not listed.", seq)
     return views.EffectPage(items, None)

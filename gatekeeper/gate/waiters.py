@@ -1,15 +1,18 @@
 """Those who wait for an effect to change. A commit wakes them; nobody polls."""
 
 import asyncio
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from gatekeeper.rules.errors import Unavailable
 from gatekeeper.store.transaction import Commit
 
 
 class Waiters:
     def __init__(self) -> None:
         self.dismissed = False
+        self.room = math.inf  # how many more may wait; a server has only so many sockets
         self._events: dict[str, set[asyncio.Event]] = {}
 
     @contextmanager
@@ -22,6 +25,19 @@ class Waiters:
             self._events[id_].discard(event)
             if not self._events[id_]:
                 del self._events[id_]
+
+    async def until(self, changed: asyncio.Event, deadline: float) -> None:
+        if self.room <= 0:
+            raise Unavailable(
+                "Too many calls are waiting on this node. Ask again in a moment.", code="overloaded"
+            )
+        self.room -= 1
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    await changed.wait()
+        finally:
+            self.room += 1
 
     def wake(self, commit: Commit) -> None:
         for id_ in self._events if commit.anything else commit.effects:

@@ -21,6 +21,7 @@ from gatekeeper.node.timers import Timers
 from gatekeeper.rules.errors import GatekeeperError, Unavailable
 from gatekeeper.rules.rulebook import CONSOLE
 from gatekeeper.store.store import Store
+from gatekeeper.store.threads import Threads
 from gatekeeper.store.transaction import Commit
 
 
@@ -55,7 +56,9 @@ class Node:
         """Open the store and put the configuration's rulebook in force. The node starts down."""
         settings = configuration.settings
         key = keys.ensure_signing_key(settings.signing_key)
-        gate = Gate(await asyncio.to_thread(Store, settings.database, clock or SystemClock()), key)
+        with Threads(1, "gatekeeper-open") as thread:
+            opening = thread.submit(Store, settings.database, clock or SystemClock())
+            gate = Gate(await asyncio.wrap_future(opening), key)
         try:
             await gate.install(configuration.rulebook)
         except BaseException:

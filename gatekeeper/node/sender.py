@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from gatekeeper.destinations import Destination
-from gatekeeper.gate.effects import take_receipt
+from gatekeeper.gate.effects import apply
 from gatekeeper.gate.ids import new_id
 from gatekeeper.node.service import Service, for_each, report
 from gatekeeper.rules import life
@@ -42,10 +42,10 @@ class Sender(Service):
         released = []
 
         def last_check(effect: Effect) -> None:
-            change = life.release(effect, tx.world, lease=new_id("lease"))
-            cleared, change.refusal = change.refusal is None, None
+            lease, address = new_id("lease"), self.destination.address
+            change = life.release(effect, tx.world, lease=lease, address=address)
             tx.reschedule(tx.apply(change))
-            if cleared:
+            if not change.refusal:
                 released.append(change.effect)
 
         for_each(tx, due, last_check)
@@ -58,7 +58,7 @@ class Sender(Service):
         def store(tx: Transaction) -> None:
             current = tx.effect(effect.id)
             assert current is not None
-            take_receipt(tx, current, lease, receipt)
+            apply(tx, life.complete(current, tx.world, lease=lease, receipt=receipt))
 
         for tries in range(1, _TRIES_TO_STORE_A_RECEIPT + 1):
             try:

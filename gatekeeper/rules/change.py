@@ -39,8 +39,11 @@ class Change:
     effect: Effect
     records: list[Record] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    new: bool = False
     # The command's answer if it is a no. The rest of the change is committed all the same.
     refusal: GatekeeperError | None = None
+    # Why effects that were asked for in this one's place now need a person. See `life.overtaken`.
+    overtakes: str | None = None
 
     def set(self, **fields: Any) -> None:
         self.effect = replace(self.effect, **fields)

@@ -74,6 +74,14 @@ class Terms(Value, frozen=True):
         return replace(self, approvals=max(self.approvals, 1), reasons=(*self.reasons, reason))
 
 
+class Twin(Value, frozen=True):
+    """An earlier effect that a person should see before this one may leave."""
+
+    id: str
+    why: str
+    foreign: bool = False  # another agent's, so this effect's agent is not told which
+
+
 class Moment(Value, frozen=True):
     """An instant on both clocks: wall time, and the gate clock, which counts only uptime."""
 
@@ -99,6 +107,8 @@ class Attempt(Value, frozen=True):
     lease: str
     started_ms: int
     lease_until_ms: int
+    address: str = ""  # a digest of where it went
+    dedupes_for_ms: int = 0  # as that destination promised at the time
     lapsed: bool = False
     outcome: Outcome | None = None
 
@@ -149,7 +159,7 @@ class Effect(Value, frozen=True):
     judged_ms: int  # when the current arguments were taken in
     expires_ms: int
     state: State
-    twin: str | None = None
+    twin: Twin | None = None
     also_asked_by: tuple[str, ...] = ()
 
     earlier_wordings: tuple[str, ...] = ()  # one for each revision
@@ -179,12 +189,23 @@ class Effect(Value, frozen=True):
         return self.state is State.SENDING and self.attempt is not None and self.attempt.in_flight
 
     @property
+    def withdrawn(self) -> bool:
+        return self.decision is not None and self.decision.cause is Cause.AGENT
+
+    @property
     def no_at_ms(self) -> int | None:
         """When a person stopped this or a reviewer failed it, in time or not."""
         for decision in (self.decision, self.late_no):
             if decision and decision.cause in (Cause.PERSON, Cause.REVIEWER):
                 return decision.at_ms
+        if self.decision and self.withdrawn and self.revised_by:
+            return self.decision.at_ms  # withdrawing must not undo a person's revision
         return None
+
+    def as_twin_of(self, request: Request, why: str) -> Twin:
+        """`why` has `{}` where this effect is to be named."""
+        foreign = self.request.agent != request.agent
+        return Twin(self.id, why.format("another agent's effect" if foreign else self.id), foreign)
 
     @property
     def refused(self) -> bool:

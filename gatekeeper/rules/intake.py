@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from gatekeeper.rules import exact, identity, life, messages, repeats
 from gatekeeper.rules.change import Change
-from gatekeeper.rules.effect import Effect, Request, Terms
+from gatekeeper.rules.effect import Effect, Request, Terms, Twin
 from gatekeeper.rules.errors import BadInput, Conflict
-from gatekeeper.rules.repeats import Asking, Clash, Duplicate, New, Twin
+from gatekeeper.rules.repeats import Asking, Clash, Duplicate, New
 from gatekeeper.rules.states import State
 from gatekeeper.rules.text import listed
 from gatekeeper.rules.world import World
@@ -41,7 +41,7 @@ def request(
                 judged_ms=asking.now_ms,
                 expires_ms=asking.now_ms + asking.policy.expire,
                 state=State.HELD,
-                twin=twin.id if twin else None,
+                twin=twin,
             )
             return life.accept(effect, world, salt=salt)
         case Duplicate(original):
@@ -77,7 +77,7 @@ def revised(effect: Effect, asking: Asking, earlier: Sequence[Effect], salt: str
         terms=_terms(asking, twin),
         judged_ms=asking.now_ms,
         expires_ms=asking.now_ms + asking.policy.expire,
-        twin=twin.id if twin else None,
+        twin=twin,
         earlier_wordings=(*effect.earlier_wordings, effect.marks.wording),
     )
 

@@ -14,11 +14,20 @@ from msgspec.structs import replace
 
 from gatekeeper.rules import limits, messages, notices
 from gatekeeper.rules.change import Change, Notice
-from gatekeeper.rules.effect import CALLER, Attempt, Cause, Clearance, Decision, Effect, Receipt
+from gatekeeper.rules.effect import (
+    CALLER,
+    Attempt,
+    Cause,
+    Clearance,
+    Decision,
+    Effect,
+    Receipt,
+    Twin,
+)
 from gatekeeper.rules.errors import Conflict, Forbidden
 from gatekeeper.rules.rulebook import CONSOLE
 from gatekeeper.rules.states import Outcome, State, Verdict
-from gatekeeper.rules.times import MINUTE, SECOND, backoff_ms
+from gatekeeper.rules.times import HOUR, MINUTE, SECOND, backoff_ms
 from gatekeeper.rules.world import World
 
 _NEVER_SENT = {State.STOPPED, State.REJECTED, State.EXPIRED}
@@ -34,6 +43,8 @@ MOVES: dict[State, set[State]] = {
 }
 
 CALLER_LEASE_MS = 30 * SECOND
+# Heartbeats cannot carry a claim past this, so that a function that hangs reaches a person.
+LONGEST_CLAIM_MS = HOUR
 # The gate's own lease outlasts the destination's timeout by this much, to store the receipt.
 LEASE_MARGIN_MS = 5 * SECOND
 # Under `unopened: hold`, the look that lets an effect go must leave time to stop it.
@@ -85,7 +96,7 @@ def approved(effect: Effect, world: World) -> bool:
 
 
 def accept(effect: Effect, world: World, *, salt: str) -> Change:
-    change = Change(effect)
+    change = Change(effect, new=True)
     _record_arguments(change, "requested", effect.request.agent, salt)
     return _settle(change, world)
 
@@ -208,6 +219,8 @@ def revise(
     state, people = change.effect.state, () if by_agent else (by,)
     change.effect = revision
     change.set(state=state, clearance=Clearance(), revised_by=(*effect.revised_by, *people))
+    if len(notices.approvers(change.effect, world)) < revision.terms.approvals:
+        change.set(terms=revision.terms.needing_a_person(messages.TOO_FEW_APPROVERS))
     _record_arguments(change, "revised", by, salt)
     return _settle(change, world)
 
@@ -247,16 +260,27 @@ def review(
 # Leaving
 
 
-def release(effect: Effect, world: World, *, lease: str, by: str | None = None) -> Change:
+def release(
+    effect: Effect, world: World, *, lease: str, address: str = "", by: str | None = None
+) -> Change:
     """The last check, and the only way to `sending`. It runs before every attempt."""
-    change = advance(effect, world)
-    effect, now_ms = change.effect, world.now.wall_ms
+    change, now_ms = advance(effect, world), world.now.wall_ms
+    if awaits_attempt(change.effect) and effect.doubt and effect.doubt.address != address:
+        _give_up(change, world, "the destination has moved, and may not know the key")
+    effect = change.effect
     if not awaits_attempt(effect) or now_ms < effect.retry_at_ms:
         return change.refuse(messages.conflict("not_ready", effect))
-    number = effect.attempt.number + 1 if effect.attempt else 1
-    attempt = Attempt(number, lease, now_ms, now_ms + _lease_ms(effect, world))
+    timing = world.rulebook.destinations.get(effect.terms.destination)
+    attempt = Attempt(
+        number=effect.attempt.number + 1 if effect.attempt else 1,
+        lease=lease,
+        started_ms=now_ms,
+        lease_until_ms=now_ms + (timing.timeout + LEASE_MARGIN_MS if timing else CALLER_LEASE_MS),
+        address=address,
+        dedupes_for_ms=(timing and timing.dedupes_for) or 0,
+    )
     change.set(attempt=attempt, state=State.SENDING)
-    change.record("sending", by, attempt=number, digest=effect.digest, key=effect.key)
+    change.record("sending", by, attempt=attempt.number, digest=effect.digest, key=effect.key)
     return change
 
 
@@ -270,57 +294,78 @@ def heartbeat(effect: Effect, world: World, *, lease: str) -> Change:
     attempt = change.effect.attempt
     if attempt is None or attempt.lease != lease or not change.effect.in_flight:
         return change.refuse(messages.conflict("stale_lease", change.effect))
-    change.set(attempt=replace(attempt, lease_until_ms=world.now.wall_ms + CALLER_LEASE_MS))
+    until_ms = min(world.now.wall_ms + CALLER_LEASE_MS, attempt.started_ms + LONGEST_CLAIM_MS)
+    change.set(attempt=replace(attempt, lease_until_ms=until_ms))
     return change
 
 
 def complete(
     effect: Effect, world: World, *, lease: str, receipt: Receipt, by: str | None = None
 ) -> Change:
-    """Take the receipt for the latest attempt, even one that comes after its lease."""
-    change, attempt, outcome = Change(effect), effect.attempt, receipt.outcome
-    if attempt is None or attempt.lease != lease:
+    """Take an attempt's receipt, even one that comes after its lease."""
+    change, latest, outcome = Change(effect), effect.attempt, receipt.outcome
+    ends_doubt = outcome is Outcome.DELIVERED and effect.doubt and effect.doubt.lease == lease
+    if latest and latest.lease == lease:
+        if latest.outcome is outcome:
+            return change  # a retry of a receipt that was taken
+        if latest.outcome and not ends_doubt:
+            return change.refuse(messages.conflict("already_completed", effect))
+        change.set(attempt=replace(latest, outcome=outcome))
+    elif not ends_doubt:
         return change.refuse(messages.conflict("stale_lease", effect))
-    if attempt.outcome is outcome:
-        return change  # a retry of a receipt that was taken
-    if attempt.outcome and (attempt.outcome, outcome) != (Outcome.IN_DOUBT, Outcome.DELIVERED):
-        return change.refuse(messages.conflict("already_completed", effect))
 
-    change.set(attempt=replace(attempt, outcome=outcome))
-    decision = Decision(Cause.DESTINATION, world.now.wall_ms, by, receipt.detail)
-    earlier_doubt = effect.doubt is not None and effect.doubt.number < attempt.number
-    unsettled = effect.state in (State.SENDING, State.IN_DOUBT)
-
-    if outcome is Outcome.DELIVERED and effect.state is not State.DELIVERED:
-        change.set(result=receipt.result)
-        _end(change, State.DELIVERED, decision)
-        if effect.state is State.FAILED:
-            _alert(change, world)
-    elif outcome is Outcome.FAILED and unsettled and not earlier_doubt:
-        change.set(result=receipt.result)
-        _end(change, State.FAILED, decision)
-    elif effect.state is not State.SENDING:
-        change.record("late_receipt", by, {"result": receipt.result}, outcome=outcome)
-    elif outcome is Outcome.UNSENT and effect.doubt is None:
-        _return_unsent(change, world, receipt)
-    else:
+    if not effect.in_flight:
+        _late_receipt(change, world, receipt, by)
+    elif outcome is Outcome.DELIVERED:
+        _believe(change, world, receipt, by)
+    elif outcome is Outcome.IN_DOUBT or effect.doubt:
         _doubt(change, world, receipt)
+    elif outcome is Outcome.FAILED:
+        _believe(change, world, receipt, by)
+    else:
+        _return_unsent(change, world, receipt)
     return change
 
 
-def overtaken(effect: Effect, world: World, *, original: str) -> Change:
-    """This was asked for because `original` had failed, and now a receipt shows that it had not."""
+def overtaken(effect: Effect, world: World, *, twin: Twin) -> Change:
+    """This was asked for in place of `twin`, of which something has since been learnt."""
     change = Change(effect)
     if effect.pending or effect.state is State.SENDING:
-        why = f"{original} was delivered after all"
-        change.set(terms=effect.terms.needing_a_person(why), twin=original)
+        change.set(terms=effect.terms.needing_a_person(twin.why), twin=twin)
         change.note(told=(), approved_by=())
-        change.record("overtaken", twin=original)
+        change.record("overtaken", twin=twin.id)
     return _settle(change, world) if effect.pending else change
 
 
+def _believe(change: Change, world: World, receipt: Receipt, by: str | None) -> None:
+    state = State.DELIVERED if receipt.outcome is Outcome.DELIVERED else State.FAILED
+    # What was never sent has not been refused, so it may be asked for again.
+    cause = Cause.RESOLUTION if receipt.outcome is Outcome.UNSENT else Cause.DESTINATION
+    change.set(result=receipt.result)
+    _end(change, state, Decision(cause, world.now.wall_ms, by, receipt.detail))
+
+
+def _late_receipt(change: Change, world: World, receipt: Receipt, by: str | None) -> None:
+    effect, outcome = change.effect, receipt.outcome
+    happened = outcome is Outcome.DELIVERED
+    # A no is proof only if it is from the one attempt that may have gone through.
+    alone = effect.doubt and effect.attempt and effect.doubt.number == effect.attempt.number
+    did_not = alone and outcome in (Outcome.FAILED, Outcome.UNSENT)
+    if (happened or did_not) and effect.state in (State.SENDING, State.IN_DOUBT):
+        _believe(change, world, receipt, by)
+    elif happened and effect.state is State.FAILED:
+        _believe(change, world, receipt, by)
+        change.overtakes = "{} was delivered after all"
+        _alert(change, world)
+    else:
+        change.record("late_receipt", by, {"result": receipt.result}, outcome=outcome)
+        if did_not and effect.state is State.DELIVERED:
+            _alert(change, world)
+
+
 def _return_unsent(change: Change, world: World, receipt: Receipt) -> None:
-    _schedule_retry(change, world, receipt)
+    if change.effect.terms.destination != CALLER:
+        _schedule_retry(change, world, receipt)
     _move(change, State.READY, None, {"reason": receipt.detail}, outcome=receipt.outcome)
     if no := change.effect.late_no:
         _end(change, State.REJECTED if no.cause is Cause.REVIEWER else State.STOPPED, no)
@@ -348,7 +393,9 @@ def _reconsider_retry(change: Change, world: World, detail: str | None) -> None:
     effect = change.effect
     assert effect.doubt is not None
     timing = world.rulebook.destinations.get(effect.terms.destination)
-    if timing is None or not timing.dedupes_for:
+    # It must have deduped when it may have taken the key, and must still.
+    dedupes_for_ms = min(effect.doubt.dedupes_for_ms, (timing and timing.dedupes_for) or 0)
+    if timing is None or not dedupes_for_ms:
         return _give_up(change, world, detail)
     retry_ms = max(effect.retry_at_ms, world.now.wall_ms)
     if effect.late_no:
@@ -359,7 +406,7 @@ def _reconsider_retry(change: Change, world: World, detail: str | None) -> None:
         _give_up(change, world, "it is no longer cleared, which ended the retries")
     elif retry_ms >= effect.expires_ms:
         _give_up(change, world, "it expired before a retry got an answer")
-    elif retry_ms + timing.timeout > effect.doubt.started_ms + timing.dedupes_for:
+    elif retry_ms + timing.timeout > effect.doubt.started_ms + dedupes_for_ms:
         _give_up(change, world, "no retry got an answer while the destination still dedupes")
     return None
 
@@ -378,8 +425,11 @@ def _too_late(change: Change, world: World, no: Decision) -> Change:
 
 
 def _remember_no(change: Change, no: Decision) -> None:
-    if change.effect.no_at_ms is None and (no.cause is not Cause.AGENT or change.effect.stands):
+    effect = change.effect
+    first = effect.no_at_ms is None or (effect.withdrawn and effect.late_no is None)
+    if first and (no.cause is not Cause.AGENT or effect.stands):
         change.set(late_no=no)
+        change.overtakes = None if effect.stands else "it replaces {}, which was turned down"
         change.record("too_late", no.by, {"reason": no.reason}, cause=no.cause)
 
 
@@ -417,12 +467,6 @@ def _schedule_retry(change: Change, world: World, receipt: Receipt) -> None:
     change.set(retry_at_ms=world.now.wall_ms + pause_ms)
 
 
-def _lease_ms(effect: Effect, world: World) -> int:
-    if effect.terms.destination == CALLER:
-        return CALLER_LEASE_MS
-    return world.rulebook.destinations[effect.terms.destination].timeout + LEASE_MARGIN_MS
-
-
 def _tell(change: Change, world: World, people: list[str]) -> None:
     if people:
         clearance = change.effect.clearance
@@ -456,5 +500,5 @@ def _record_arguments(change: Change, type_: str, by: str, salt: str) -> None:
     effect, request = change.effect, change.effect.request
     content = {"args": request.args, "salt": salt, "reason": request.reason}
     content["terms"] = to_builtins(effect.terms)
-    related = {"repeat_of": request.repeat_of, "twin": effect.twin}
+    related = {"repeat_of": request.repeat_of, "twin": effect.twin and effect.twin.id}
     change.record(type_, by, content, digest=effect.digest, key=effect.key, **related)

@@ -13,6 +13,8 @@ TOO_MANY_REVISIONS = (
     "Stop it and request another."
 )
 
+TOO_FEW_APPROVERS = "too few people are left who may approve it, so stop it and ask anew"
+
 _NOT_AGAIN = "It did not happen: do not try it again, in these or other words"
 _ADVICE = {
     State.HELD: "It has not happened yet: wait or do other work, and do not ask again",
@@ -71,6 +73,12 @@ def conflict(code: str, effect: Effect) -> Conflict:
     return Conflict(f"{_CONFLICTS[code]}. {news}", code=code, id=effect.id, state=effect.state)
 
 
+def asked_again(successors: list[Effect]) -> str:
+    """For a person who stops an effect that has already been replaced."""
+    fates = [f"{e.id} ({'now held for an approval' if e.pending else e.state})" for e in successors]
+    return f"It has been asked for again, as {listed(fates[:5])}. " if fates else ""
+
+
 def may_not_approve(effect: Effect, world: World, person: str) -> str:
     able = notices.approvers(effect, world)
     instead = f"It can be approved by {listed(able, 'or')}." if able else "Nobody else can."
@@ -101,6 +109,8 @@ def _advice(effect: Effect) -> str:
     cause = effect.decision.cause if effect.decision else None
     if cause is Cause.AGENT or (cause is Cause.RESOLUTION and not effect.stands):
         return _ADVICE[State.EXPIRED]
+    if cause is Cause.POLICY:
+        return _ADVICE[State.FAILED]
     if effect.state is State.READY and effect.terms.destination == CALLER:
         return "Claim it, and act only if you win the claim"
     return _ADVICE[effect.state]
@@ -120,7 +130,7 @@ def _news(effect: Effect, waits: tuple[str, ...], release_at_ms: int | None) -> 
     if effect.state is State.IN_DOUBT:
         return f"it is unknown whether this happened{why}"
     if decision.cause is Cause.RESOLUTION:
-        return f"{it} was resolved as {effect.state} by {decision.by} at {at}{why}"
+        return f"{it} was resolved as {effect.state} by {decision.by or 'the gate'} at {at}{why}"
     return {
         State.DELIVERED: f"{it} was delivered at {at}",
         State.REVERSED: f"{it} was delivered, and reversed at {at}",
@@ -133,11 +143,13 @@ def _news(effect: Effect, waits: tuple[str, ...], release_at_ms: int | None) -> 
 
 def _waits(effect: Effect, waits: tuple[str, ...], release_at_ms: int | None) -> str:
     until = f" until {format_time(release_at_ms)}" if release_at_ms else ""
+    given = len(effect.clearance.approved_by)
+    missing = max(effect.terms.approvals - given, 1)
     words = {
         "notice": "a notice to reach a person",
         "window": f"its window{until}",
         "opened": "a person to look",
-        "approval": counted(effect.terms.approvals, "approval"),
+        "approval": counted(missing, "more approval" if given else "approval"),
         "freeze": "a freeze to be lifted",
     }
     text = listed([words.get(w) or f"a PASS from {w.removeprefix('review:')}" for w in waits])

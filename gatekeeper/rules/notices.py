@@ -11,7 +11,7 @@ from gatekeeper.rules.world import World
 def named(effect: Effect, world: World) -> tuple[str, ...]:
     """The people responsible for an effect."""
     policy = world.rulebook.policies.get(effect.request.action)
-    people = world.rulebook.named(policy) if policy else ()
+    people = world.rulebook.named(policy) if policy else world.rulebook.fallback_people
     return tuple(person for person in people if person != effect.request.agent)
 
 
@@ -69,7 +69,7 @@ def _if_nobody_acts(effect: Effect, window_left_ms: int) -> str:
     if effect.state is State.IN_DOUBT:
         return "may or may not have happened, and stays in doubt until someone resolves it"
     if effect.state is State.DELIVERED:
-        return "did happen, although it was resolved as failed: check for a second one"
+        return "was resolved one way, and a late receipt says the other: check with its destination"
     expiry = format_time(effect.expires_ms)
     if terms.approvals:
         return f"needs {counted(terms.approvals, 'approval')}, or it expires at {expiry}"

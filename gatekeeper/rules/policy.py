@@ -150,6 +150,8 @@ class Policy(Model):
     def summarize(self, request: Request) -> str:
         def fill(placeholder: re.Match[str]) -> str:
             value = paths.pick(request.fields(), placeholder[1])
+            if value is None:
+                return f"(no {placeholder[1].removeprefix('args.')})"
             text = value if isinstance(value, str) else exact.dumps(value).decode()
             return visible(text, _SUMMARY_VALUE_CHARS)
 

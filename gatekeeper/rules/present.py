@@ -12,12 +12,15 @@ from gatekeeper.rules.world import Freeze, World
 
 def effect_for(actor: Actor, effect: Effect, world: World, *, duplicate: bool = False) -> Any:
     if actor.sees(effect):
-        return effect_view(effect, world, duplicate=duplicate)
+        return effect_view(actor, effect, world, duplicate=duplicate)
     message = messages.for_another_agent(effect)
     return {"id": effect.id, "state": effect.state, "duplicate": True, "message": message}
 
 
-def effect_view(effect: Effect, world: World, *, duplicate: bool = False) -> views.Effect:
+def effect_view(
+    actor: Actor, effect: Effect, world: World, *, duplicate: bool = False
+) -> views.Effect:
+    twin = effect.twin if effect.twin and (actor.oversees or not effect.twin.foreign) else None
     request, clearance = effect.request, effect.clearance
     waits, release_at_ms = _waits(effect, world), _release_at_ms(effect, world)
     say = messages.duplicate if duplicate else messages.status
@@ -38,7 +41,7 @@ def effect_view(effect: Effect, world: World, *, duplicate: bool = False) -> vie
         result=effect.result,
         waiting_for=waits,
         held_because=effect.terms.reasons,
-        twin=effect.twin,
+        twin=twin.id if twin else None,
         repeat_of=request.repeat_of,
         reviews=dict(clearance.reviews),
         approvals_needed=effect.terms.approvals,

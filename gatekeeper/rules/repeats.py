@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gatekeeper.rules import identity
-from gatekeeper.rules.effect import Effect, Marks, Request
+from gatekeeper.rules.effect import Effect, Marks, Request, Twin
 from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.states import UNFINISHED
 from gatekeeper.rules.times import DAY
@@ -25,14 +25,6 @@ class Duplicate:
 class Clash:
     original: Effect
     differs: list[str]
-
-
-@dataclass(frozen=True, slots=True)
-class Twin:
-    """An earlier effect that a person should see before this one may leave."""
-
-    id: str
-    why: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,32 +99,35 @@ def judge(asking: Asking, earlier: Iterable[Effect]) -> Duplicate | Clash | New:
 
 def twin_of(asking: Asking, earlier: Iterable[Effect]) -> Twin | None:
     """Why a new or revised effect needs a person, if it does."""
-    earlier = _in_order(earlier)
+    earlier, request = _in_order(earlier), asking.request
+    standing = [e for e in earlier if e.stands and asking.near_identity(e) and asking.remembers(e)]
 
-    # 1. Only a person can say that a repeat is meant.
-    if repeat_of := asking.request.repeat_of:
-        return Twin(repeat_of, f"it is a deliberate repeat of {repeat_of}")
+    # 1. Only a person can say that a repeat is meant. They see what it really repeats.
+    if repeat_of := request.repeat_of:
+        why = f"it is a deliberate repeat of {repeat_of}"
+        if standing and all(effect.id != repeat_of for effect in standing):
+            return standing[0].as_twin_of(request, why + ", but is the same act as {}")
+        return Twin(repeat_of, why)
 
     # 4. Rewording does not get round a no.
     for effect in earlier:
-        related = (
-            asking.near_identity(effect)
-            or asking.looks_like(effect)
-            or effect.marks.run == asking.marks.run
-        )
-        if related and asking.recent(effect.no_at_ms):
-            return Twin(effect.id, f"it follows a no to {effect.id}")
+        if asking.recent(effect.no_at_ms):
+            if asking.near_identity(effect) or asking.looks_like(effect):
+                return effect.as_twin_of(request, "it resembles {}, which was turned down")
+            if effect.marks.run == asking.marks.run:
+                return effect.as_twin_of(
+                    request, "it is in the same run as {}, which was turned down"
+                )
         # Only a revision gets here: a new request like this is a duplicate.
         if effect.refused and asking.same_identity(effect) and asking.same_arguments(effect):
-            return Twin(effect.id, f"it asks again for {effect.id}, which was refused")
+            return effect.as_twin_of(request, "it asks again for {}, which was refused")
 
     # 5. It may be the same act under another name.
-    for effect in earlier:
-        if effect.stands and asking.near_identity(effect) and asking.remembers(effect):
-            return Twin(effect.id, f"its identity is nearly that of {effect.id}")
+    if standing:
+        return standing[0].as_twin_of(request, "its identity is nearly that of {}")
     for effect in earlier:
         if effect.stands and asking.looks_like(effect) and asking.recent(last_active_ms(effect)):
-            return Twin(effect.id, f"it looks like {effect.id}")
+            return effect.as_twin_of(request, "it looks like {}")
 
     # 6. Anything else is new.
     return None

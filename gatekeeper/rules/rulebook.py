@@ -56,6 +56,10 @@ class Rulebook(Model):
             )
         return self.policies[action]
 
+    @property
+    def fallback_people(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(p for name in self.fallback for p in self._members(name)))
+
     def escalation(self, policy: Policy) -> list[tuple[str, ...]]:
         """Who is told, step by step."""
         return [self._members(name) for name in policy.notify or policy.approvers or self.fallback]
@@ -68,6 +72,15 @@ class Rulebook(Model):
         """Everyone who is told or may approve."""
         told = [person for step in self.escalation(policy) for person in step]
         return tuple(dict.fromkeys([*told, *self.approvers(policy)]))
+
+    def changed_since(self, old: "Rulebook") -> list[str]:
+        """The actions whose waiting effects now have other terms, or other people."""
+        return [
+            action
+            for action, was in old.policies.items()
+            if (now := self.policies.get(action)) is None
+            or (now.digest, self.named(now)) != (was.digest, old.named(was))
+        ]
 
     def succeeding(self, old: "Rulebook") -> "Rulebook":
         """This rulebook, remembering how `old` told acts apart, so an edit forgets no act."""

@@ -20,7 +20,9 @@ def schedule(effect: Effect, world: World) -> Schedule:
         return Schedule(due_wall_ms=effect.attempt.lease_until_ms)
     if life.awaits_attempt(effect):
         ours = effect.terms.destination != CALLER
-        return Schedule(effect.expires_ms, send_at_ms=effect.retry_at_ms if ours else None)
+        # In order of asking, so that a steady stream of new effects cannot starve a retry.
+        send_at_ms = max(effect.retry_at_ms, min(effect.judged_ms, world.now.wall_ms))
+        return Schedule(effect.expires_ms, send_at_ms=send_at_ms if ours else None)
     if not effect.pending:
         return Schedule()
     timers = []

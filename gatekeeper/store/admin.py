@@ -14,6 +14,9 @@ from gatekeeper.store.transaction import Transaction
 
 
 def install_rulebook(transaction: Transaction, rulebook: Rulebook) -> None:
+    if changed := rulebook.changed_since(transaction.world.rulebook):
+        effects.recheck_pending(transaction.flush(), changed)
+        transaction.commit.timers = True
     digests = {action: policy.digest for action, policy in rulebook.policies.items()}
     row = {"seq": transaction.log_seq + 1, "document": documents.write(rulebook.document)}
     transaction.change_what_is_in_force(

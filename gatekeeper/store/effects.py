@@ -1,4 +1,4 @@
-"""Queries on effects. Each is bounded, and those on the hot path are index probes."""
+"""Queries on effects. Those for a request, a timer or a send are bounded index probes."""
 
 from collections.abc import Collection, Iterator
 from functools import cache
@@ -31,8 +31,9 @@ from gatekeeper.store.tables import effects
 
 c = effects.c
 
-# Past this many effects of one identity, the standing ones are still found by their folded mark.
+# Past this many effects of one identity, those that stand or had a no are still found.
 _KIN = 50
+_LOOKALIKES = 10
 _STANDS = c.stands == literal_column("1")  # a literal, or the partial indexes go unused
 _BY_ID = select(c.id, c.document).where(c.id.in_(bindparam("ids", expanding=True)))
 _MOST_USED_MARKS = 2_000
@@ -115,14 +116,20 @@ def _probes(folded_marks: int) -> CompoundSelect[Any]:
     return union_all(
         newest(_KIN, c.generation, c.identity == bindparam("identity")),
         *(newest(_KIN, c.seq, mark, _STANDS) for mark in folded),
-        newest(3, c.seq, lookalike, _STANDS),
-        *(newest(1, c.no_at_ms, mark, recent_no) for mark in (*folded, lookalike, run)),
+        *(newest(_KIN, c.no_at_ms, mark, _SAID_NO) for mark in folded),
+        newest(_LOOKALIKES, c.seq, lookalike, _STANDS),
+        *(newest(1, c.no_at_ms, mark, recent_no) for mark in (lookalike, run)),
     )
 
 
 def standing_successors(connection: Connection, effect: Effect) -> list[str]:
-    later = (c.identity == effect.marks.identity, c.generation > effect.generation, _STANDS)
-    return list(connection.scalars(select(c.id).where(*later).limit(_KIN)))
+    seq = connection.scalar(select(c.seq).where(c.id == effect.id))
+    found: list[str] = []
+    for column, mark in ((c.folded, effect.marks.folded), (c.lookalike, effect.marks.lookalike)):
+        if mark:
+            later = select(c.id).where(column == mark, _STANDS, c.seq > seq)
+            found += connection.scalars(later.order_by(c.seq).limit(_KIN))
+    return list(dict.fromkeys(found))
 
 
 def due(connection: Connection, now: Moment, most: int) -> list[str]:
@@ -182,6 +189,11 @@ def recheck_cleared(connection: Connection, freeze: Freeze) -> None:
 def recheck_frozen(connection: Connection, freeze: Freeze) -> None:
     """Make due what was held for a freeze that is now lifted."""
     _make_due(connection, c.state == State.HELD.value, _waits_for("freeze"), _in_scope(freeze))
+
+
+def recheck_pending(connection: Connection, actions: Collection[str]) -> None:
+    """Make due what waits under a policy that has changed."""
+    _make_due(connection, c.state.in_(list(map(str, PENDING))), c.action.in_(actions))
 
 
 def postpone(connection: Connection, id_: str, until_ms: int) -> None:

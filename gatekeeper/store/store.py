@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -17,6 +16,7 @@ from gatekeeper.rules.errors import GatekeeperError, Unavailable
 from gatekeeper.store import in_force, log, migrations, tables
 from gatekeeper.store.database import READERS, Database
 from gatekeeper.store.in_force import InForce
+from gatekeeper.store.threads import Threads
 from gatekeeper.store.transaction import Commit, Snapshot, Transaction
 
 T = TypeVar("T")
@@ -48,8 +48,8 @@ class Store:
         except BaseException:
             self._database.close()
             raise
-        self._writer = ThreadPoolExecutor(1, "gatekeeper-write")
-        self._readers = ThreadPoolExecutor(READERS, "gatekeeper-read")
+        self._writer = Threads(1, "gatekeeper-write")
+        self._readers = Threads(READERS, "gatekeeper-read")
         self._queue: deque[_Command] = deque()
         self._urgent: deque[_Command] = deque()
         self._committing: asyncio.Task[None] | None = None
@@ -96,9 +96,9 @@ class Store:
             commits: list[Commit] = []
             try:
                 commits = await loop.run_in_executor(self._writer, self._run, batch)
-            except RuntimeError:  # the pool is shut down
+            except Unavailable as closed:
                 for command in batch:
-                    command.error = Unavailable("The gate is closed.")
+                    command.error = closed
             for command in batch:
                 _answer(command)
             for commit in commits:

@@ -72,9 +72,9 @@ class Transaction(Snapshot):
         self._dropped_notices: list[str] = []
 
     def apply(self, change: Change) -> Effect:
-        """Stage a change with its records and notices, then raise its refusal, if it has one."""
+        """Stage a change, with its records and notices."""
         effect = change.effect
-        if change.records and change.records[0].type == "requested":
+        if change.new:
             self._new[effect.id] = self.log_seq + 1
         if change.records or effect is not self._effects.get(effect.id):
             self.reschedule(effect)
@@ -83,8 +83,6 @@ class Transaction(Snapshot):
         for index, notice in enumerate(change.notices):
             self._notices[f"{self.log_seq:016x}-{index:04x}-{secrets.token_hex(4)}"] = notice
             self.commit.channels.add(notice.channel)
-        if change.refusal:
-            raise change.refusal
         return effect
 
     def reschedule(self, effect: Effect) -> None:
@@ -133,7 +131,7 @@ class Transaction(Snapshot):
         return [self._effects.setdefault(effect.id, effect) for effect in found]
 
     def asked_for_after(self, effect: Effect) -> list[Effect]:
-        """Later effects of the same identity, that stand."""
+        """Later effects that stand, and are or look like the same act."""
         ids = effects.standing_successors(self.flush(), effect)
         return [later for id_ in ids if (later := self.effect(id_))]
 

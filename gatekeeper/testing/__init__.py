@@ -1,5 +1,6 @@
 """Test your agent against your real policies, on a fake clock, with nothing sent anywhere."""
 
+import asyncio
 import tempfile
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -96,6 +97,7 @@ class TestGate:
 
 class _Recorder:
     concurrency = 32
+    address = ""
 
     def __init__(self) -> None:
         self.received: list[dict[str, Any]] = []
@@ -104,7 +106,9 @@ class _Recorder:
     async def send(self, effect: Effect) -> Receipt:
         self.received.append(to_json(effect.request.args))
         try:
-            return Receipt(Outcome.DELIVERED, None, to_json(self.answer(self.received[-1])))
+            # In a thread, so that the answer may itself call a client.
+            result = await asyncio.to_thread(self.answer, self.received[-1])
+            return Receipt(Outcome.DELIVERED, None, to_json(result))
         except NotPerformed as refusal:
             return Receipt(Outcome.FAILED, str(refusal))
         except Exception as error:

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gatekeeper import AsyncClient, BadInput, Client, Refused
+from gatekeeper import AsyncClient, BadInput, Client, GatekeeperError, Refused
+from tests.support.served import eventually
 from tests.support.setup import PAYMENTS, write_configuration
 
 ACTION = "payments.transfer"
@@ -101,3 +102,42 @@ def test_importing_the_client_loads_no_server(tmp_path):
 
     assert "gatekeeper.client.guard" in loaded
     assert not {"sqlalchemy", "fastapi", "pydantic", "cel_expr_python"} & set(loaded)
+
+
+def test_a_call_in_a_thread_that_outlives_the_main_one_still_gives_its_receipt(tmp_path):
+    config = write_configuration(tmp_path, [PAYMENTS | {"destination": "caller", "hold": "0s"}])
+    script = """
+        import threading
+        from gatekeeper import Client
+        gate, acting = Client.embedded(name="billing"), threading.Event()
+
+        @gate.guard("payments.transfer")
+        def pay(invoice):
+            acting.set()
+            threading.main_thread().join()
+
+        threading.Thread(target=pay, args=["A-7"]).start()
+        acting.wait()
+    """
+    run_python(script, tmp_path)
+
+    with Client.embedded(config, name="billing") as agent:
+        assert [effect.state for effect in agent.list()] == ["delivered"]
+
+
+def test_closing_a_client_ends_its_waits(config):
+    agent = Client.embedded(config, name="billing")
+    effect = agent.request(ACTION, {"invoice": "A-7"})
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(agent.wait, effect.id, 60)
+        eventually(lambda: agent._session.backend._node.gate.waiters._events)
+        agent.close()
+
+        with pytest.raises(GatekeeperError, match="closed"):
+            waiting.result(timeout=30)
+
+
+@pytest.mark.parametrize("database", ["gate.db", "sqlite:///gate"])
+def test_a_database_given_in_place_of_the_configuration_is_explained(database):
+    with pytest.raises(BadInput, match="give the configuration"):
+        Client.embedded(database, name="billing")

@@ -15,6 +15,7 @@ import gatekeeper
 from gatekeeper import BadInput, Client, Conflict, Held, InDoubt, NotPerformed, Refused, Unavailable
 from gatekeeper.rules import life
 from tests.support.postgres import free_port
+from tests.support.served import eventually
 
 ACTION = "payments.transfer"
 
@@ -92,8 +93,9 @@ def test_fifty_threads_make_one_payment_and_all_get_its_result(config, pay, paid
 
 def test_a_call_that_will_not_wait_is_picked_up_by_the_next(test_gate, agent, pay, paid):
     pay = agent.guard(ACTION, wait=0)(pay)
-    effect = held(pay, "A-7", 500, "as it was shown")
-    assert (effect.state, paid) == ("held", [])
+    with pytest.raises(Held, match="make the same call again later"):
+        pay("A-7", 500, "as it was shown")
+    assert paid == []
 
     test_gate.advance(minutes=5)
     pay("A-7", 500, "reworded since")
@@ -243,7 +245,7 @@ def test_an_agent_that_was_paused_past_its_lease_does_not_act(test_gate, agent, 
         return won
 
     agent._session.claim = claim_then_sleep
-    with pytest.raises(Refused, match="paused"):
+    with pytest.raises(Refused, match=r"paused.*ask again"):
         agent.guard(ACTION)(pay)("A-7", 500)
 
     assert paid == []
@@ -357,3 +359,58 @@ def test_a_plain_function_that_returns_a_coroutine_is_not_taken_for_done(agent, 
 
     assert "async def" in str(raised.value.__cause__)
     assert paid == []
+
+
+def test_a_claim_that_is_won_as_the_call_is_cancelled_is_handed_back(agent, paid):
+    claim, won, cancelled = agent._session.claim, threading.Event(), threading.Event()
+
+    async def slow_answer(id_):
+        answer = await claim(id_)
+        won.set()
+        await asyncio.to_thread(cancelled.wait, 30)
+        return answer
+
+    @agent.guard(ACTION)
+    async def pay(invoice):
+        paid.append(invoice)
+
+    async def main():
+        call = asyncio.create_task(pay("A-7"))
+        await asyncio.to_thread(won.wait, 30)
+        call.cancel()
+        await asyncio.wait([call])
+        cancelled.set()
+
+    agent._session.claim = slow_answer
+    asyncio.run(main())
+    eventually(lambda: agent.list()[0].state == "ready")
+    assert paid == []
+
+    asyncio.run(pay("A-7"))
+    assert paid == ["A-7"]
+
+
+def test_a_model_that_hides_a_field_from_the_approver_is_refused(agent, paid):
+    class Order(pydantic.BaseModel):
+        amount: int
+        to: str = pydantic.Field("bob", exclude=True)
+
+    with pytest.raises(BadInput, match="Order hides"):
+        agent.guard(ACTION)(lambda invoice, order: paid.append(order))(
+            "A", Order(amount=5, to="eve")
+        )
+
+    assert paid == []
+
+
+def test_what_a_repeated_function_asks_for_in_its_turn_is_no_repeat(agent, dana):
+    def pay(invoice):
+        return agent.request(ACTION, {"invoice": f"fee {gatekeeper.current_effect().id}"}).id
+
+    agent.guard(ACTION)(pay)("A-7")
+    with agent.context(run="wf-17", repeat_of=agent.list()[0].id):
+        repeat = held(agent.guard(ACTION, wait=0)(pay), "A-7")
+        dana.approve(repeat.id, digest=repeat.digest)
+        fee = agent.get(agent.guard(ACTION)(pay)("A-7"))
+
+    assert (fee.run, fee.repeat_of) == ("wf-17", None)

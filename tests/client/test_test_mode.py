@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from gatekeeper import AsyncClient, Client, NotPerformed, Unauthenticated
+from gatekeeper import AsyncClient, Client, Conflict, NotPerformed, Unauthenticated
 from gatekeeper.testing import TestGate
 from tests.support.setup import PAYMENTS, write_configuration
 
@@ -80,3 +80,17 @@ def test_a_list_follows_its_pages(test_gate, monkeypatch):
 
     assert [effect.id for effect in agent.list()] == ids
     assert [effect.id for effect in agent.list(limit=3)] == ids[:3]
+
+
+def test_an_answer_can_play_the_person_who_is_too_late(production):
+    with TestGate(production) as gate:
+        effect = gate.client().request(ACTION, {"invoice": "A-7"})
+
+        def stop_too_late(_):
+            with pytest.raises(Conflict) as late:
+                gate.client("dana", "approver").stop(effect.id)
+            return late.value.code
+
+        gate.answer("bank", stop_too_late)
+
+        assert gate.client().wait(effect.id).result == "too_late"

@@ -111,17 +111,54 @@ def test_a_receipt_corrects_a_person_who_resolved_it_wrongly(gate, ready):
     gate.agent.complete(ready.id, "delivered", lease=lease)
 
     assert gate.pay().duplicate
-    assert "did happen" in gate.log(ready)[-2]["content"]["headline"]
+    assert "says the other" in gate.log(ready)[-2]["content"]["headline"]
 
 
-def test_a_second_try_that_is_still_waiting_is_held_back_by_such_a_receipt(gate, ready):
+@pytest.mark.parametrize("invoice", ["A-7", "a-7"])
+def test_a_second_try_that_is_still_waiting_is_held_back_by_such_a_receipt(gate, ready, invoice):
     lease = gate.agent.claim(ready.id).lease
     gate.advance(hours=1)
     gate.dana.resolve(ready.id, "failed", "Not on the statement yet")
-    second = gate.pay()
+    second = gate.pay(invoice)
 
     gate.agent.complete(ready.id, "delivered", lease=lease)
 
     with pytest.raises(Conflict, match="do not act"):
         gate.agent.claim(second.id)
     assert gate.now(second).twin == ready.id
+
+
+def test_people_are_told_when_a_receipt_says_that_what_they_took_for_done_failed(gate, ready):
+    lease = gate.agent.claim(ready.id).lease
+    gate.advance(hours=1)
+    gate.dana.resolve(ready.id, "delivered", "It usually works")
+
+    assert gate.agent.complete(ready.id, "failed", lease=lease).state == "delivered"
+    assert "says the other" in gate.log(ready)[-1]["content"]["headline"]
+
+
+def test_a_claim_that_is_handed_back_can_be_won_again(gate, ready):
+    first = gate.agent.claim(ready.id)
+
+    assert gate.agent.complete(ready.id, "unsent", lease=first.lease).state == "ready"
+    assert gate.agent.claim(ready.id).key == first.key
+    with pytest.raises(Conflict, match="lease"):
+        gate.agent.complete(ready.id, "delivered", lease=first.lease)
+
+
+def test_a_function_that_hangs_reaches_a_person_whatever_its_heartbeats(gate, ready):
+    lease = gate.agent.claim(ready.id).lease
+    for _ in range(124):
+        gate.clock.elapsed_ms += 29_000
+        gate.agent.heartbeat(ready.id, lease=lease)
+
+    gate.advance(seconds=4)
+
+    assert gate.now(ready).state == "in_doubt"
+
+
+def test_doubt_about_an_action_that_has_lost_its_policy_goes_to_the_fallback(gate, ready):
+    gate.agent.claim(ready.id)
+    gate.start(action="payments.other").advance(minutes=1)
+
+    assert gate.log(ready)[-1]["data"]["person"] == "dana"

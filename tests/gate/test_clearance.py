@@ -111,7 +111,7 @@ def test_one_person_clicking_twice_is_one_approval(gate, bank):
         gate.dana.approve(effect.id, digest=effect.digest)
     gate.advance(hours=1)
     assert (gate.now(effect).approved_by, bank.payments) == (("dana",), [])
-    assert "Large transfer" in gate.now(effect).message
+    assert "1 more approval (Large transfer)" in gate.now(effect).message
 
     gate.lee.approve(effect.id, digest=effect.digest)
     gate.advance()
@@ -247,6 +247,12 @@ def test_under_a_two_person_rule_a_reviser_cannot_approve(gate, bank):
     assert gate.sam.approve(effect.id, digest=revised.digest).state == "ready"
 
 
+def test_a_revision_that_leaves_too_few_approvers_says_so(gate):
+    effect = gate.start(approvals=2).pay()
+
+    assert "too few people are left" in revise(gate.dana, effect, amount=450).message
+
+
 def test_revisions_are_bounded(gate):
     effect = gate.start().pay()
     for amount in range(limits.REVISIONS):
@@ -370,3 +376,10 @@ def test_the_approval_of_someone_who_has_left_no_longer_counts(gate, bank):
     gate.start(approvals=1, settings={"people": people}).advance(hours=1)
 
     assert (gate.now(effect).waiting_for, bank.attempts) == (("approval",), [])
+
+
+def test_someone_who_takes_over_is_told_of_what_already_waits(gate):
+    effect = gate.start(approvals=1, notify=["dana"]).pay()
+    gate.start(approvals=1, notify=["sam"]).advance()
+
+    assert gate.log(effect)[-1]["data"]["person"] == "sam"

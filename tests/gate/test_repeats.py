@@ -52,6 +52,13 @@ def test_retrying_a_repeat_is_a_duplicate_and_changing_it_is_a_conflict(gate, ba
     assert len(bank.payments) == 2
 
 
+def test_a_repeat_that_names_another_effect_is_shown_beside_the_act_it_really_repeats(gate):
+    paid, decoy = gate.start().pay("A"), gate.pay("B")
+    gate.agent.stop(decoy.id)
+
+    assert needs_a_person(gate.pay("A", repeat_of=decoy.id), paid)
+
+
 def test_a_repeat_must_name_an_effect_of_the_same_action(gate):
     gate.start({"action": "mail.send", "kind": "send", "identity": ["args"]})
     mail = gate.agent.request("mail.send", {"to": "bob"})
@@ -165,7 +172,7 @@ def test_rewording_does_not_get_round_a_reviewer_even_by_another_agent(gate):
     first = gate.start(reviewers=["fraud"]).pay()
     gate.fraud.review(first.id, "FAIL", digest=first.digest)
 
-    assert needs_a_person(gate.pay(amount=499, by=gate.other_agent), first)
+    assert needs_a_person(gate.now(gate.pay(amount=499, by=gate.other_agent)), first)
 
 
 def test_withdrawing_just_before_a_persons_stop_does_not_get_round_it(gate):
@@ -174,6 +181,49 @@ def test_withdrawing_just_before_a_persons_stop_does_not_get_round_it(gate):
     gate.dana.stop(first.id)
 
     assert needs_a_person(gate.pay(), first)
+
+
+def test_a_stop_of_what_was_withdrawn_reaches_what_replaced_it(gate, bank):
+    first = gate.start().pay()
+    gate.agent.stop(first.id)
+    second = gate.pay()
+
+    stopped = gate.dana.stop(first.id)
+    gate.advance(hours=1)
+
+    assert f"asked for again, as {second.id} (now held" in stopped.message
+    assert needs_a_person(gate.now(second), first)
+    assert bank.attempts == []
+
+
+def test_a_stop_of_what_expired_says_if_its_replacement_has_left(gate):
+    first = gate.start().pay()
+    gate.down_for(days=2)
+    second = gate.start().pay()
+    gate.advance(minutes=5)
+
+    with pytest.raises(Conflict) as late:
+        gate.dana.stop(first.id)
+
+    assert f"{second.id} (delivered)" in late.value.message
+
+
+def test_withdrawing_does_not_get_round_a_persons_revision(gate):
+    first = gate.start().pay(amount=5000)
+    gate.dana.revise(first.id, first.args | {"amount": 500}, digest=first.digest)
+    gate.agent.stop(first.id)
+
+    assert needs_a_person(gate.pay(amount=5000), first)
+
+
+def test_a_stop_is_not_buried_by_any_number_of_later_requests(gate):
+    first = gate.start(rules=[{"when": "args.amount < 0", "deny": True}]).pay()
+    gate.dana.stop(first.id)
+    gate.advance(days=2)
+    for _ in range(60):
+        gate.pay(amount=-1)
+
+    assert gate.pay().id == first.id
 
 
 def test_a_no_casts_its_shadow_for_a_day_and_only_on_what_is_related(gate):
@@ -278,6 +328,7 @@ def test_what_a_rule_denied_is_paid_once_the_rule_is_gone(gate, bank):
     gate.advance(minutes=5)
 
     assert denied.state == "rejected"
+    assert "correct the request" in denied.message
     assert is_plainly_new(again)
     assert bank.payments == [("A-7", 500)]
 
@@ -356,3 +407,13 @@ def test_another_agent_learns_the_state_of_the_act_and_nothing_else(gate, bank):
     assert '"to"' not in conflict.value.message
     assert gate.other_agent.list() == gate.other_agent.list(agent="billing") == []
     assert len(bank.payments) == 1
+
+
+def test_another_agents_twin_is_named_to_people_and_not_to_the_agent(gate):
+    first = gate.start(lookalike=LOOKALIKE).pay("A")
+    lookalike = gate.pay("B", by=gate.other_agent)
+
+    assert first.id not in repr(lookalike)
+    assert needs_a_person(gate.now(lookalike), first)
+    with pytest.raises(BadInput, match="repeat_of"):
+        gate.pay("C", by=gate.other_agent, repeat_of=first.id)

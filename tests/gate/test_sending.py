@@ -8,8 +8,11 @@ import pytest
 
 from gatekeeper import Conflict, Forbidden
 from gatekeeper.client import loop
+from gatekeeper.config.load import load
+from gatekeeper.rules.rulebook import Timing
 from tests.support.bank import Answer, Bank, refusal
 from tests.support.postgres import free_port
+from tests.support.served import eventually
 from tests.support.story import ms
 
 DEDUPES = {"dedupes_for": "1h"}
@@ -148,6 +151,53 @@ def test_an_outage_that_outlasts_the_banks_memory_ends_the_retries(gate, bank):
     gate.advance(hours=1)
 
     assert (gate.now(effect).state, len(bank.payments)) == ("in_doubt", 1)
+
+
+def test_doubt_is_not_retried_at_another_address(gate, bank):
+    effect = gate.start(hold="0s", bank=DEDUPES).pay()
+    bank.will(Answer(None))
+    gate.advance()
+
+    gate.start(hold="0s", bank=DEDUPES | {"url": f"{bank.url}/v2"}).advance(hours=1)
+
+    assert (gate.now(effect).state, len(bank.attempts)) == ("in_doubt", 1)
+
+
+def test_an_attempt_made_before_the_bank_deduped_is_not_retried(gate, bank):
+    effect = gate.start(hold="0s").pay()
+    with while_the_bank_is_answering(gate, bank, Answer(500)):
+        deduping = load(gate.config).rulebook.model_copy(
+            update={"destinations": {"bank": Timing(timeout="10s", dedupes_for="1h")}}
+        )
+        loop.block_on(gate.rig.node.gate.install(deduping))
+    gate.advance(hours=1)
+
+    assert (gate.now(effect).state, len(bank.payments)) == ("in_doubt", 1)
+
+
+def test_a_retry_goes_before_what_was_asked_for_after_it_fell_due(gate, bank):
+    gate.start(hold="0s", bank={"concurrency": 1}).pay("first")
+    bank.will(refusal(429))
+    gate.advance()
+    gate.clock.elapsed_ms += ms(seconds=1)
+    gate.pay("second")
+    gate.advance()
+
+    assert bank.payments == [("first", 500), ("second", 500)]
+
+
+def test_a_slow_receipt_for_the_first_attempt_still_counts_after_a_second(gate, bank):
+    effect = gate.start(hold="0s", bank=DEDUPES).pay()
+    with while_the_bank_is_answering(gate, bank, Answer()):
+        bank.will(refusal(401))
+        sender = gate.rig.node._senders["bank"]
+        for _ in range(2):  # the lease lapses, then the retry falls due
+            gate.clock.elapsed_ms += ms(minutes=1)
+            gate.dana.open(effect.id)
+        loop.block_on(sender.run_once())
+        eventually(lambda: gate.now(effect).state == "in_doubt")
+
+    assert (gate.now(effect).state, len(bank.payments)) == ("delivered", 1)
 
 
 def test_a_key_mismatch_is_doubt_and_retrying_it_is_pointless(gate, bank):
@@ -315,3 +365,13 @@ def test_a_2xx_is_delivered_whatever_its_body(gate, bank, body, result):
     gate.advance()
 
     assert (gate.now(effect).state, gate.now(effect).result) == ("delivered", result)
+
+
+def test_a_token_in_the_url_is_blanked_and_what_is_no_secret_is_kept(gate, bank):
+    token = "T0KEN" * 5
+    gate.start(hold="0s", bank={"url": f"{bank.url}/{token}", "headers": {"Account": "12345678"}})
+    bank.will(Answer(body=f'{{"at": "/{token}", "account": 12345678, "id": "tr_12345678"}}'))
+    effect = gate.pay()
+    gate.advance()
+
+    assert gate.now(effect).result == {"at": "/[secret]", "account": 12345678, "id": "tr_12345678"}

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from gatekeeper.rules import intake, life, present
+from gatekeeper.rules.access import Actor, Role
 from gatekeeper.rules.effect import Moment, Receipt, Request
 from gatekeeper.rules.rulebook import Rulebook
 from gatekeeper.rules.schedule import schedule
@@ -12,6 +13,7 @@ from gatekeeper.rules.states import Outcome, State, Verdict
 from gatekeeper.rules.world import Freeze, World
 
 SECRET = b"secret"
+AGENT = Actor("agent", frozenset({Role.AGENT}))
 HOLD_MS, DEDUPES_MS = 60_000, 600_000
 NEVER_HAPPENED = {"stopped", "rejected", "expired", "failed"}
 
@@ -126,7 +128,7 @@ class Life:
             assert len(self.payments_ms) == 1
         if self.effect.pending or self.effect.state is State.SENDING:
             assert schedule(self.effect, self.world).due_wall_ms is not None
-        assert present.effect_view(self.effect, self.world).message.endswith(".")
+        assert present.effect_view(AGENT, self.effect, self.world).message.endswith(".")
 
 
 @settings(max_examples=600)

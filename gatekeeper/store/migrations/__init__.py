@@ -1,4 +1,4 @@
-"""Brings a database to this release's schema, with Alembic."""
+"""Brings a database to this version's schema, with Alembic."""
 
 import threading
 from pathlib import Path
@@ -21,7 +21,7 @@ def upgrade(database: Database) -> None:
             return
         if version is not None and version > NEWEST:
             raise BadInput(
-                f"The database ({database.name}) has format {version}, and this release reads "
+                f"The database ({database.name}) has format {version}, and this version reads "
                 f"up to {NEWEST}. Upgrade Gatekeeper."
             )
         # Imported late, as it would double the time that every command takes to start.

@@ -1,0 +1,36 @@
+"""Keeps a destination's credentials out of what is stored, when its answer echoes them."""
+
+import re
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+_SECRET_NAME = re.compile(r"auth|token|key|secret|pass|cookie|sig|credential", re.IGNORECASE)
+_SHORTEST = 8
+# Under any name, or in the path as a webhook's token is, a word this long is taken for one.
+_ALWAYS_FROM = 20
+
+
+class Secrets:
+    def __init__(self, url: str, headers: dict[str, str]) -> None:
+        parts = urlsplit(url)
+        values = [*headers.items(), *parse_qsl(parts.query)]
+        values += [("", unquote(segment)) for segment in parts.path.split("/")]
+        words = {
+            spelling
+            for name, value in values
+            for word in value.split()
+            if len(word) >= (_SHORTEST if _SECRET_NAME.search(name) else _ALWAYS_FROM)
+            for spelling in (word, quote(word, safe=""), word.replace("/", "\\/"))
+        }
+        self._words = sorted(words, key=len, reverse=True)
+
+    def blank(self, value: Any) -> Any:
+        """Only inside text, so that a result keeps its shape."""
+        if isinstance(value, dict):
+            return {self.blank(key): self.blank(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.blank(item) for item in value]
+        if isinstance(value, str):
+            for word in self._words:
+                value = value.replace(word, "[secret]")
+        return value
