@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
 .PHONY: demo test lint format bench constraints
 
-demo: $(INSTALLED)
+demo: $(RUNNABLE)
 	@$(BIN)/gatekeeper demo
 
 test: $(INSTALLED)
@@ -27,12 +29,16 @@ bench: $(INSTALLED)
 constraints:
 	rm -rf .venv
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(PIP) --editable '.[dev]'
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(RUNNABLE): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gatekeeper needs Python 3.11 or later: try make PYTHON=python3.11")'
 	@echo "Installing into .venv ..." >&2
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable '.[dev]'
+	@$(PIP) --constraint constraints.txt --editable .
+	@touch $@
+
+$(INSTALLED): $(RUNNABLE)
+	@$(PIP) --constraint constraints.txt --editable '.[dev]'
 	@touch $@

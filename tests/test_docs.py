@@ -39,13 +39,11 @@ def started(tmp_path):
     return tmp_path
 
 
-def test_the_readmes_program_pays_once(started):
-    assert shell("python agent.py", started) == "Paying bob 500\n"
+def test_the_readmes_program_pays_once_and_then_its_person_stops_a_lookalike(started):
+    assert shell("python agent.py; python agent.py", started) == "Paying bob 500\n"
 
-
-def test_the_readmes_person_on_call_stops_it(started):
-    policy = started / "policies/payments.yaml"
-    policy.write_text(policy.read_text().replace("hold: 30s", "hold: 10m"))
+    program = started / "agent.py"
+    program.write_text(program.read_text().replace("A-7", "A-8"))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "agent.py"], cwd=started, **pipes) as agent:
         try:

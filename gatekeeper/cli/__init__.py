@@ -61,6 +61,8 @@ def main() -> None:
         app(prog_name="gatekeeper")
     except GatekeeperError as error:
         output.say(error.message)
+        if isinstance(error, Conflict) and "--json" in sys.argv:
+            print(output.as_json(output.refusal(error)))
         sys.exit(1 if isinstance(error, Conflict) else 2)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""

@@ -13,7 +13,7 @@ import typer
 
 from gatekeeper.cli import output
 from gatekeeper.cli.connect import Connection, connect
-from gatekeeper.cli.options import Config, Json
+from gatekeeper.cli.options import AlwaysJson, Config, Json
 from gatekeeper.client import loop
 from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput, Conflict
@@ -37,6 +37,7 @@ def export(
     to: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="The same as FILE.")
     ] = None,
+    _json: AlwaysJson = False,
     config: Config = None,
 ) -> None:
     """Write the log as NDJSON, ending with a signed checkpoint. A FILE.gz is compressed."""
@@ -57,7 +58,7 @@ def export(
 
 
 @app.command()
-def checkpoint(config: Config = None) -> None:
+def checkpoint(_json: AlwaysJson = False, config: Config = None) -> None:
     """Sign the log and print the checkpoint. Keep it where the database's owner cannot."""
     with connect(config, signs=True) as gate:
         print(exact.dumps({"checkpoint": gate.call("checkpoint")}).decode())

@@ -9,7 +9,15 @@ import typer
 from gatekeeper.cli import output
 from gatekeeper.cli.connect import Connection, connect
 from gatekeeper.cli.options import As, Config, Json, Yes
-from gatekeeper.rules.errors import BadInput, Conflict, Forbidden, GatekeeperError, NotFound
+from gatekeeper.client.remote import Remote
+from gatekeeper.rules.errors import (
+    BadInput,
+    Conflict,
+    Forbidden,
+    GatekeeperError,
+    NotFound,
+    Unavailable,
+)
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.states import UNFINISHED
 from gatekeeper.rules.text import counted
@@ -86,7 +94,8 @@ def show(id: Id, json: Json = False, as_: As = None, config: Config = None) -> N
         history = None
         with contextlib.suppress(Forbidden):
             history = gate.call("log", effect=id, limit=200)["items"]
-        return _print(gate, effect, history=history)
+        _print(gate, effect, history=history)
+    return None if history else output.say("The auditor role would show its history too.")
 
 
 def approve(
@@ -132,6 +141,10 @@ def stop(
                 _decided(gate.call("stop", id=id_, reason=reason), f"Stopped {id_}.", json)
             except GatekeeperError as error:
                 output.say(f"{id_} was not stopped. {error.message}")
+                if json:
+                    print(output.as_json({"id": id_, **output.refusal(error)}))
+                if isinstance(error, Unavailable) and isinstance(gate.backend, Remote):
+                    output.say("With --config FILE, a stop goes straight to the gate's database.")
                 worst = max(worst, 1 if isinstance(error, Conflict) else 2)
     raise typer.Exit(worst)
 

@@ -10,6 +10,7 @@ Config = Annotated[
     typer.Option("--config", metavar="FILE", help="The configuration. [default: gatekeeper.yaml]"),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+AlwaysJson = Annotated[bool, typer.Option("--json", hidden=True)]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask for no confirmation.")]
 As = Annotated[
     str | None,

@@ -11,7 +11,7 @@ import msgspec
 import typer
 
 from gatekeeper.rules import exact
-from gatekeeper.rules.errors import BadInput
+from gatekeeper.rules.errors import BadInput, GatekeeperError
 from gatekeeper.rules.text import is_visible
 
 if TYPE_CHECKING:
@@ -77,3 +77,7 @@ def confirm(question: str, *, yes: bool) -> None:
     if not sys.stdin.isatty():
         raise BadInput(f"{question} There is no terminal to ask on: pass --yes.")
     typer.confirm(question, abort=True, err=True)
+
+
+def refusal(error: GatekeeperError) -> dict[str, Any]:
+    return {"code": error.code, "message": error.message, **error.details}

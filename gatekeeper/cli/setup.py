@@ -36,7 +36,10 @@ def init(
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(source.read_bytes())
     keys.ensure_signing_key(key)
-    output.report(f"Wrote {path}, {policy} and {key}. Keep the key out of version control.")
+    output.report(
+        f"Wrote {path}, {policy}, {key} and {keys.public_path(key)}. "
+        f"Keep {key} out of version control."
+    )
     output.say(
         "Next, make a token for your agent's GATEKEEPER_TOKEN, and run the gate:\n"
         "  gatekeeper token create my-agent --role agent\n"

@@ -11,6 +11,7 @@ from gatekeeper.cli.connect import login
 from gatekeeper.cli.options import Config, Json
 from gatekeeper.client import loop
 from gatekeeper.rules.access import Role
+from gatekeeper.rules.errors import did_you_mean
 
 if TYPE_CHECKING:
     from gatekeeper.store.store import Store
@@ -30,12 +31,16 @@ def create(
     config: Config = None,
 ) -> None:
     """Make a token and print it. It is not stored, so it cannot be shown again."""
+    from gatekeeper.config.load import load_people
     from gatekeeper.gate import tokens
 
     token = _on_store(
         config, lambda store: tokens.create(store, name, role, by=login()), create=True
     )
     print(output.as_json({"token": token, "name": name, "roles": role}) if json else token)
+    if Role.APPROVER in role and name not in (people := load_people(options.config_path(config))):
+        hint = did_you_mean(name, people)
+        output.say(f'warning: {name} is not in "people", so can stop but not approve.{hint}')
 
 
 @app.command("list")

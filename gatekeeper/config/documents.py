@@ -27,12 +27,13 @@ _VARIABLE = re.compile(r"\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
 _COLON = re.compile(r"\s*:")
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _TOO_DEEP = f"this is nested deeper than the limit of {limits.NESTING} levels."
+_PASTED_SPACE = re.compile(r"^[ -]*([\w.]+:)?\xa0", re.MULTILINE)
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
     "mapping values": 'Check the indentation, and quote any text that holds ": ".',
     "a tag": "Quote text that begins with !.",
     "alias": "Quote text that begins with *. An alias needs its &anchor in the same document.",
-    "flow mapping": 'Quote text that holds one of , : ? [ ] { }, as in "${NAME}".',
+    "flow mapping": "Quote text that holds one of , : ? [ ] { }.",
     "flow sequence": "Close the [, and quote text that holds one of , : ? [ ] { }.",
     "block mapping": "Check the indentation, and quote any text that begins with { or a quote.",
     "expected ':'": "Write `key: value`, with a space after the colon.",
@@ -132,6 +133,8 @@ def read(path: Path, *, split_lists: bool = False) -> list[Document]:
         problem = visible(_ECHO.sub("", ", ".join(filter(None, [error.context, error.problem]))))
         hint = next((f" {hint}" for sign, hint in _HINTS.items() if sign in problem), "")
         line = mark.line + 1 if mark else 1
+        if pasted := _PASTED_SPACE.search(text):
+            line, hint = text.count("\n", 0, pasted.end()) + 1, " Retype the no-break space here."
         raise Mistakes([f"{path}:{line}: this is not valid YAML: {problem}.{hint}"]) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1

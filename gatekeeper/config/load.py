@@ -36,6 +36,13 @@ def load_storage(path: Path) -> Settings:
     return document.as_(Settings).relative_to(path.parent)
 
 
+def load_people(path: Path) -> list[str]:
+    document = settings_document(path)
+    document.keep_only({"people"})
+    settings, _ = document.examine(Settings)
+    return list(settings.people) if settings else []
+
+
 def assemble(settings: Settings, source: Document) -> Configuration:
     directory = Rulebook(
         people={name: Person(groups=person.groups) for name, person in settings.people.items()},
@@ -65,7 +72,7 @@ def assemble(settings: Settings, source: Document) -> Configuration:
     if not policies:
         warnings.append(source.at(("policies",), "the files are empty, so all is refused."))
     warnings += [
-        source.at(("people", name), f"this release tells {name} in the console only.")
+        source.at(("people", name), f"this version tells {name} in the console only.")
         for name, person in settings.people.items()
         if person.slack or person.email
     ]

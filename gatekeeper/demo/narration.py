@@ -87,9 +87,10 @@ class Narrator:
         words = _FATES | {Fate.RELEASED: f"released: {outcomes.format(**report.business)}"}
         for fate in Fate:
             self._indented(f"{report.fates[fate]:4}  {words[fate]}")
-        self._heading(f"Of the {report.writes - report.fates[Fate.RELEASED]} not released")
-        for verdict, why in _VERDICTS.items():
-            self._indented(f"{report.verdicts[verdict]:4}  {verdict}: {why}")
+        if unreleased := report.writes - report.fates[Fate.RELEASED]:
+            self._heading(f"Of the {unreleased} not released")
+            for verdict, why in _VERDICTS.items():
+                self._indented(f"{report.verdicts[verdict]:4}  {verdict}: {why}")
         self._heading(
             "Ordinary writes sent to a person needlessly: {sent_to_a_person}. "
             "Blocked needlessly: {blocked}.".format(**report.needlessly)

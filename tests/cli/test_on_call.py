@@ -1,5 +1,6 @@
 """The on-call person's verbs."""
 
+import json
 import re
 from decimal import Decimal
 
@@ -193,3 +194,12 @@ def test_a_terminal_gets_colour_unless_no_color_is_set_and_no_id_is_ever_split(d
     assert (yellow in coloured, yellow in plain) == (True, False)
     assert ids_in(plain) == [effect.id]
     assert max(map(len, re.sub("\x1b.*?m", "", plain + stopped).splitlines())) <= 80
+
+
+def test_a_negative_verdict_is_json_too(desk):
+    gone = desk.end(desk.pay("A-1", 10), "delivered")
+
+    for command in (["stop", gone.id], ["approve", gone.id, "--yes"]):
+        result = desk.run(*command, "--json")
+
+        assert (result.returncode, json.loads(result.stdout)["code"]) == (1, "too_late")

@@ -119,3 +119,13 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint({"rich", "pydantic", "sqlalchemy", "aiohttp", "fastapi"})
+
+
+def test_an_approvers_token_for_someone_who_is_not_in_people_comes_with_a_warning(tmp_path):
+    gatekeeper("init", cwd=tmp_path)
+
+    def warning(name):
+        return gatekeeper("token", "create", name, "--role", "approver", cwd=tmp_path).stderr
+
+    assert 'Did you mean "oncall"?' in warning("oncal")
+    assert warning("oncall") == ""

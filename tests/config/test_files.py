@@ -103,3 +103,10 @@ def test_a_hostile_file_is_refused_quickly(files, kind):
     [mistake] = files.mistakes(text)
 
     assert told in mistake
+
+
+def test_a_pasted_no_break_space_is_named(files):
+    [mistake] = files.mistakes(POLICY.replace("action: ", "action:\xa0"))
+
+    assert mistake.startswith("policies/pay.yaml:1:")
+    assert "no-break space" in mistake

@@ -112,6 +112,10 @@ def test_dropping_repeating_or_swapping_any_line_or_cutting_the_tail_is_detected
     assert verify([gzip.compress(b"".join(exported))[:-20]]).code == 1
 
 
+def test_a_dropped_record_is_named(exported, verify):
+    assert "Record 3 is where record 2 should be" in verify([exported[0], *exported[2:]]).out
+
+
 def test_blanked_content_is_detected(exported, verify):
     entries = parsed(exported)
     entries[1] |= {"content": None, "salt": None}
