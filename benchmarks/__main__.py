@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sqlalchemy import text
 
+from gatekeeper.channels.console import ConsoleChannel
 from gatekeeper.config.load import load
 from gatekeeper.node.node import Node
 from gatekeeper.rules.access import Actor, Role
@@ -28,10 +29,11 @@ POLICY = PAYMENTS | {
     "lookalike": ["args.to", "args.amount"],
     "rules": [{"when": "args.amount > 1000", "approvals": 1}],
 }
+OUTBOX = text("SELECT count(*) FROM outbox")
 SERIAL = itertools.count()
 
 
-class Silent:
+class Silent(ConsoleChannel):
     async def deliver(self, notice):
         """In place of the console's echo."""
 
@@ -118,6 +120,8 @@ async def measure(name, new_database, waiting):
         empty, memory = await latencies_ms(gate), peak_megabytes()
         filling = await per_second(accept, gate, clients=200, count=waiting)
         print(f"  accepted {waiting:,}: {filling:,.0f} a second, {filling / bare:.2f}x")
+        behind = await gate.store.read(lambda s: s.connection.scalar(OUTBOX))
+        print(f"  notices not yet sent at the end of that: {behind:,}")
     began = time.perf_counter()
     async with running(url) as gate:
         print(f"  with those waiting, a restart takes {time.perf_counter() - began:.2f} s, and")
@@ -134,7 +138,7 @@ def peak_megabytes():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--waiting", type=int, default=50_000, help="effects in the full gate")
+    parser.add_argument("--waiting", type=int, default=100_000, help="effects in the full gate")
     parser.add_argument("--only", choices=["sqlite", "postgresql"])
     options = parser.parse_args()
     if options.only != "postgresql":

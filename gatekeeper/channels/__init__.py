@@ -14,5 +14,8 @@ class Undelivered(Exception):
 
 
 class Channel(Protocol):
+    # How many notices it takes at once.
+    concurrency: int
+
     async def deliver(self, notice: Notice) -> None:
         """Return once the person can see the notice, which starts the window, or raise."""

@@ -12,6 +12,8 @@ logger = logging.getLogger("gatekeeper.notices")
 
 
 class ConsoleChannel:
+    concurrency = 1024  # more than two batches of requests make, so the outbox keeps up
+
     async def deliver(self, notice: Notice) -> None:
         logger.warning(
             "For %s: %s See `gatekeeper show %s`.", notice.person, notice.headline, notice.effect

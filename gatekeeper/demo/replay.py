@@ -97,6 +97,8 @@ def _configuration(pack: Pack, directory: Path) -> Configuration:
 class _Silent:
     """The console, without a line on the terminal for each notice."""
 
+    concurrency = 64
+
     async def deliver(self, notice: Notice) -> None:
         """A console notice counts as delivered once it is stored."""
 

@@ -16,7 +16,6 @@ from gatekeeper.store.outbox import Parcel
 from gatekeeper.store.store import Store
 from gatekeeper.store.transaction import Transaction
 
-_CONCURRENCY = 128
 _LEASE_MS = MINUTE
 _TIMEOUT_MS = 30 * SECOND
 
@@ -27,7 +26,7 @@ class Courier(Service):
         self._store, self._name, self._channel = store, name, channel
 
     async def run_once(self) -> int | None:
-        room = _CONCURRENCY - len(self.jobs)
+        room = self._channel.concurrency - len(self.jobs)
         if room <= 0:
             return None
         parcels, more = await self._store.write(partial(self._lease, room))
@@ -47,9 +46,11 @@ class Courier(Service):
             except DecodeError as error:
                 report(f"A notice of {parcel.effect} is damaged, and is put off", error)
                 continue
-            if effect and notices.still_matters(notice, effect):
+            matters = effect is not None and notices.still_matters(notice, effect)
+            if matters:
                 parcels.append((parcel, notice))
-            else:
+            # A console notice was delivered at its commit, so its echo needs no receipt.
+            if not matters or self._name == CONSOLE:
                 tx.drop_notice(parcel.id)
         return parcels, len(leased) == room
 
@@ -63,12 +64,11 @@ class Courier(Service):
         except Exception as error:
             report(f"The channel {self._name} broke on a notice of {notice.effect}", error)
             failure = Undelivered(f"the channel raised {type(error).__name__}", retry=True)
-        await self._store.write(partial(_settle, parcel, notice, failure), about=notice.effect)
+        if self._name != CONSOLE:
+            await self._store.write(partial(_settle, parcel, notice, failure), about=notice.effect)
 
 
 def _settle(parcel: Parcel, notice: Notice, failure: Undelivered | None, tx: Transaction) -> None:
-    if failure is None and notice.channel == CONSOLE:
-        return tx.drop_notice(parcel.id)  # its delivery was recorded with its commit
     effect = tx.effect(notice.effect)
     assert effect is not None
     if failure is None:

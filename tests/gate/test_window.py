@@ -17,6 +17,8 @@ from tests.support.story import ms
 class Pager:
     """A channel that, unlike the console, can fail."""
 
+    concurrency = 8
+
     def __init__(self, failure=None):
         self.failure, self.delivered = failure, []
 
