@@ -4,13 +4,16 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
+# Modules are compiled as they are first used, and the tests start hundreds of processes.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint format bench constraints
 
 demo: $(RUNNABLE)
 	@$(BIN)/gatekeeper demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 -q -rs $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -q -rs $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
