@@ -34,8 +34,8 @@ class Direct(Backend):
 
     def __init__(self, config: Path, token: str, name: str, *, signs: bool) -> None:
         self._token, self._operator = token, actor_for(name, Role.OPERATOR)
-        key = load_storage(config).signing_key
-        signing_key = keys.read_signing_key(key) if signs and key.exists() else None
+        key = load_storage(config).signing_key if signs else None
+        signing_key = keys.read_signing_key(key) if key and key.exists() else None
         self._gate = Gate(open_store(config), signing_key)
 
     async def call(self, name: str, fields: Args) -> Any:

@@ -9,11 +9,12 @@ from rich.table import Table
 from rich.text import Text
 
 from gatekeeper.cli import output
+from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.exact import Args
-from gatekeeper.rules.states import State
+from gatekeeper.rules.states import PENDING, State
 from gatekeeper.rules.text import counted, listed, visible
 from gatekeeper.rules.times import HOUR, MINUTE, SECOND, format_duration
-from gatekeeper.rules.views import Effect, Freeze
+from gatekeeper.rules.views import Effect, Freeze, without_advice
 
 _COLOURS = {
     State.HELD: "yellow",
@@ -36,10 +37,8 @@ def in_full(item: Args, history: list[Args]) -> RenderableType:
     effect = msgspec.convert(item, Effect)
     if not effect.action:  # another agent's
         return effect.message
-    outlook = _outlook(effect)
-    headline = (
-        f"If nobody acts, it {outlook}." if outlook else effect.message.rpartition(". ")[0] + "."
-    )
+    outlook, news = _outlook(effect), without_advice(effect.message)
+    headline = f"If nobody acts, it {outlook}." if outlook else f"{news}."
     reviews = [f"{name}: {verdict}" for name, verdict in effect.reviews.items()]
     needed = f" ({effect.approvals_needed} needed)" if effect.approvals_needed else ""
     facts: dict[str, Any] = {
@@ -47,7 +46,7 @@ def in_full(item: Args, history: list[Args]) -> RenderableType:
         "State": _state(effect),
         "Waiting for": ", ".join(effect.waiting_for),
         "Held because": "\n".join(effect.held_because),
-        "What is known": effect.state is State.IN_DOUBT and effect.message.rpartition(". ")[0],
+        "What is known": effect.state is State.IN_DOUBT and news,
         "Action": f"{effect.action}, performed by {effect.destination}",
         "Asked by": f"{effect.agent}, in run {visible(effect.run)}, at {_local(effect.created_at)}",
         "Its reason": visible(effect.reason or ""),
@@ -102,10 +101,10 @@ def _leaves_by_itself(effect: Effect) -> bool:
 def _outlook(effect: Effect, *, brief: bool = False) -> str:
     if effect.state is State.IN_DOUBT:
         return "stays in doubt: find out, then resolve it"
-    if effect.state not in (State.HELD, State.READY):
+    if effect.state not in PENDING:
         return ""
     if _leaves_by_itself(effect):
-        if effect.state is State.READY and effect.destination == "caller":
+        if effect.state is State.READY and effect.destination == CALLER:
             return "leaves as soon as its agent claims it"
         return f"leaves {_when(effect.release_at)}"
     missing = max(effect.approvals_needed - len(effect.approved_by), 1)
@@ -124,7 +123,7 @@ def _outlook(effect: Effect, *, brief: bool = False) -> str:
 
 
 def _urgency(effect: Effect) -> tuple[int, datetime | None]:
-    if effect.state in (State.HELD, State.READY):
+    if effect.state in PENDING:
         return (1, effect.release_at) if _leaves_by_itself(effect) else (2, effect.expires_at)
     return 0 if effect.state is State.IN_DOUBT else 3, effect.created_at
 

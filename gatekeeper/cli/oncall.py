@@ -8,7 +8,7 @@ import typer
 
 from gatekeeper.cli import output
 from gatekeeper.cli.connect import Connection, connect
-from gatekeeper.cli.options import As, Config, Json, Yes
+from gatekeeper.cli.options import As, Config, Json, NeverAsks, Yes
 from gatekeeper.client.remote import Remote
 from gatekeeper.rules.errors import (
     BadInput,
@@ -19,8 +19,9 @@ from gatekeeper.rules.errors import (
     Unavailable,
 )
 from gatekeeper.rules.exact import Args
-from gatekeeper.rules.states import UNFINISHED
+from gatekeeper.rules.states import PENDING, UNFINISHED
 from gatekeeper.rules.text import counted
+from gatekeeper.rules.views import without_advice
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The effect's id.")]
 Action = Annotated[str | None, typer.Option(metavar="NAME", help="Only this action.")]
@@ -112,7 +113,7 @@ def approve(
     """Show an effect, and approve exactly what was shown."""
     with connect(config, as_) as gate:
         effect = gate.call("get", id=id)
-        if effect["state"] in ("held", "ready") and digest in (None, effect.get("digest")):
+        if effect["state"] in PENDING and digest in (None, effect.get("digest")):
             _print(gate, effect, stderr=True)
             output.confirm("Approve exactly this?", yes=yes)
         try:
@@ -129,7 +130,7 @@ def stop(
         str | None, typer.Option(metavar="TEXT", help="Why. The agent is told this.")
     ] = None,
     json: Json = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    yes: NeverAsks = False,
     as_: As = None,
     config: Config = None,
 ) -> None:
@@ -185,7 +186,7 @@ def freeze(
         str, typer.Option(metavar="TEXT", help="Why, for the log.")
     ] = "no reason given",
     json: Json = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    yes: NeverAsks = False,
     as_: As = None,
     config: Config = None,
 ) -> None:
@@ -249,8 +250,7 @@ def _print(
 
 
 def _decided(effect: Args, what: str, json: bool) -> None:
-    # The message's last sentence is advice for the model.
-    _done(effect, f"{what} {effect['message'].rpartition('. ')[0]}.", json)
+    _done(effect, f"{what} {without_advice(effect['message'])}.", json)
 
 
 def _done(data: Args, words: str, json: bool) -> None:

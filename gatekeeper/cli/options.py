@@ -12,6 +12,7 @@ Config = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 AlwaysJson = Annotated[bool, typer.Option("--json", hidden=True)]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask for no confirmation.")]
+NeverAsks = Annotated[bool, typer.Option("--yes", "-y", hidden=True)]
 As = Annotated[
     str | None,
     typer.Option(

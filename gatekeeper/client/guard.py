@@ -18,7 +18,7 @@ from gatekeeper.rules import exact, limits
 from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.errors import BadInput, Conflict, GatekeeperError, Unavailable
 from gatekeeper.rules.states import State
-from gatekeeper.rules.views import Claim, Effect
+from gatekeeper.rules.views import Claim, Effect, without_advice
 
 logger = logging.getLogger("gatekeeper")
 
@@ -226,9 +226,8 @@ def _held(effect: Effect) -> Held:
     if effect.destination != CALLER or effect.state is State.SENDING:
         return Held(effect.message, effect)
     # The gate's own advice is to wait, but once this call has ended nobody is there to act.
-    news, _, _advice = effect.message.rpartition(". ")
     again = "It has not happened, and will not unless you make the same call again later"
-    return Held(f"{news}. {again}: it runs only once.", effect)
+    return Held(f"{without_advice(effect.message)}. {again}: it runs only once.", effect)
 
 
 def _ended(effect: Effect) -> Effect:

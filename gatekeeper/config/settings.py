@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from sqlalchemy import exc, make_url
 
 from gatekeeper.destinations.http import HttpSettings
 from gatekeeper.rules.effect import CALLER
@@ -32,8 +33,6 @@ def _database(url: str) -> str:
 
 
 def _has_usable_options(url: str) -> bool:
-    from sqlalchemy import exc, make_url  # slow to import, and SQLite's URL needs no parser
-
     try:
         parsed = make_url(url).set(drivername="postgresql+psycopg")
         parsed.get_dialect()().create_connect_args(parsed)

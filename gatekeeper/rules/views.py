@@ -99,3 +99,8 @@ class Problem(Struct, frozen=True):
     detail: str
     code: str
     message: str
+
+
+def without_advice(message: str) -> str:
+    """What an effect's `message` says happened. Its last sentence is advice for the model."""
+    return message.rpartition(". ")[0]
