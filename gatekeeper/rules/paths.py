@@ -1,11 +1,30 @@
 """How a policy points into a request: `run`, `agent`, `args` or `args.payee.iban`."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from gatekeeper.rules.exact import Args
+from gatekeeper.rules.text import quoted
 
 PATH = re.compile(r"run|agent|args(?:\.[\w-]{1,256})*")
+
+
+def check(path: str) -> str:
+    if not PATH.fullmatch(path):
+        raise ValueError(f"{quoted(path)} is not run, agent, args, or a path such as args.invoice")
+    return path
+
+
+def _check_argument(path: str) -> str:
+    if not check(path).startswith("args."):
+        raise ValueError("name single arguments, such as args.reference")
+    return path
+
+
+Path = Annotated[str, AfterValidator(check)]
+Argument = Annotated[str, AfterValidator(_check_argument)]
 
 
 def pick(request: Args, path: str) -> Any:

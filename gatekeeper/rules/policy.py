@@ -21,28 +21,17 @@ from gatekeeper.rules.schema import (
     Place,
     refuse,
 )
-from gatekeeper.rules.text import quoted, visible
+from gatekeeper.rules.text import visible
 from gatekeeper.rules.times import DAY, format_duration
+from gatekeeper.rules.watching import Budget, Burst, Check, Reaction
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _SUMMARY_VALUE_CHARS = 200
 
 
-def _path(path: str) -> str:
-    if not paths.PATH.fullmatch(path):
-        raise ValueError(f"{quoted(path)} is not run, agent, args, or a path such as args.invoice")
-    return path
-
-
-def _argument(path: str) -> str:
-    if not _path(path).startswith("args."):
-        raise ValueError("name single arguments, such as args.reference")
-    return path
-
-
 def _template(summary: str) -> str:
     for path in _PLACEHOLDER.findall(summary):
-        _path(path)
+        paths.check(path)
     return summary
 
 
@@ -51,8 +40,8 @@ def _condition(source: str) -> str:
     return source
 
 
-Paths = Annotated[tuple[Annotated[str, AfterValidator(_path)], ...], OneOrMany, Distinct]
-Arguments = Annotated[tuple[Annotated[str, AfterValidator(_argument)], ...], OneOrMany, Distinct]
+Paths = Annotated[tuple[paths.Path, ...], OneOrMany, Distinct]
+Arguments = Annotated[tuple[paths.Argument, ...], OneOrMany, Distinct]
 Unopened = Annotated[Literal["release", "hold"], AnyCase]
 
 
@@ -100,6 +89,10 @@ class Policy(Model):
     expire: Duration = DAY
     undo: Undo | None = None
     rules: tuple[Rule, ...] = ()
+    mode: Annotated[Literal["enforce", "observe"], AnyCase] = "enforce"
+    on_finding: dict[Annotated[Check, AnyCase], Reaction] = {}
+    budgets: tuple[Budget, ...] = ()
+    burst: Burst = Burst()
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -113,6 +106,8 @@ class Policy(Model):
         for key in ("expire", "remember", "escalate_after"):
             if getattr(self, key) == 0:
                 yield (key,), f'"{key}" must be longer than 0s, or left out.'
+        for check in sorted(self.on_finding.keys() & {Check.SILENT, Check.UNAUTHORED}):
+            yield ("on_finding", check), f"{check} is about no action, so no policy can act on it."
         for place, terms in self.sources_of_terms():
             if terms.hold >= self.expire > 0:
                 yield (

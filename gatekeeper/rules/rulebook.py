@@ -13,8 +13,10 @@ from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.schema import Duration, Mistake, Model
 from gatekeeper.rules.text import quoted
 from gatekeeper.rules.times import format_duration
+from gatekeeper.rules.watching import Source
 
 CONSOLE = "console"
+DECISIONS, FINDINGS = "decisions", "findings"
 
 
 class Person(Model):
@@ -42,6 +44,8 @@ class Rulebook(Model):
     fallback: tuple[str, ...] = ()
     destinations: dict[str, Timing] = {}
     former: dict[str, tuple[Definition, ...]] = {}
+    sources: dict[str, Source] = {}  # by `token:NAME` or `topic:NAME`
+    feeds: tuple[str, ...] = ()  # the outbox channels that carry decisions and findings
 
     @cached_property
     def document(self) -> exact.Args:

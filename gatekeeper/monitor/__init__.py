@@ -1,0 +1,1 @@
+"""The monitor: events go in, and findings and incidents come out. As pure as the rules."""

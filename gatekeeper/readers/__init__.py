@@ -1,0 +1,1 @@
+"""Readers turn a log, in any format that they know, into events."""
