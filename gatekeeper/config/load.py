@@ -9,6 +9,7 @@ from gatekeeper.config.documents import Document, Mistakes
 from gatekeeper.config.settings import Settings
 from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.rulebook import Person, Rulebook, Timing
+from gatekeeper.rules.watching import Source, token_source, topic_source
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def assemble(settings: Settings, source: Document) -> Configuration:
             )
             for name, d in settings.destinations.items()
         },
+        sources=_sources(settings),
+        feeds=tuple(settings.kafka.feeds) if settings.kafka else (),
     )
     mistakes = source.report(directory.unknown_people("fallback", settings.fallback))
     mistakes += [
@@ -76,7 +79,20 @@ def assemble(settings: Settings, source: Document) -> Configuration:
         for name, person in settings.people.items()
         if person.slack or person.email
     ]
+    if (kafka := settings.kafka) and kafka.sasl and not kafka.tls:
+        exposed = "the password" if kafka.sasl.mechanism == "PLAIN" else "every event"
+        warning = f'without "tls", {exposed} crosses the network in the clear.'
+        warnings.append(source.at(("kafka", "sasl"), warning))
     return Configuration(settings, rulebook, warnings)
+
+
+def _sources(settings: Settings) -> dict[str, Source]:
+    tokens = {
+        token_source(name): Source.model_validate(source.model_dump())
+        for name, source in settings.sources.items()
+    }
+    topics = settings.kafka.topics if settings.kafka else {}
+    return tokens | {topic_source(name): source for name, source in topics.items()}
 
 
 def settings_document(path: Path) -> Document:

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 from sqlalchemy import exc, make_url
 
+from gatekeeper.config.kafka import KafkaSettings, OrEmpty
 from gatekeeper.destinations.http import HttpSettings
 from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.schema import Mistake, Model, Name, Names, OneOrMany, refuse
+from gatekeeper.rules.watching import TokenSource
 from gatekeeper.store.database import SQLITE
 
 # One @ only: with two, part of the password would be taken for the host, and shown in errors.
@@ -48,10 +50,6 @@ def _address(listen: str) -> str:
     return listen
 
 
-def _or_empty(value: Any) -> Any:
-    return {} if value is None else value
-
-
 class PersonSettings(Model):
     slack: str | None = None
     email: str | None = None
@@ -65,12 +63,11 @@ class Settings(Model):
     signing_key: Path = Path("gatekeeper.key")
     listen: Annotated[str, AfterValidator(_address)] = "127.0.0.1:8470"
     policies: Annotated[tuple[Path, ...], OneOrMany] = (Path("policies"),)
-    people: Annotated[
-        dict[Name, Annotated[PersonSettings, BeforeValidator(_or_empty)]],
-        BeforeValidator(_or_empty),
-    ] = {}
+    people: Annotated[dict[Name, Annotated[PersonSettings, OrEmpty]], OrEmpty] = {}
     fallback: Names = ()
-    destinations: Annotated[dict[Name, HttpSettings], BeforeValidator(_or_empty)] = {}
+    destinations: Annotated[dict[Name, HttpSettings], OrEmpty] = {}
+    sources: Annotated[dict[Name, Annotated[TokenSource, OrEmpty]], OrEmpty] = {}
+    kafka: KafkaSettings | None = None
 
     @model_validator(mode="after")
     def _names_are_unambiguous(self) -> Self:
@@ -93,5 +90,6 @@ class Settings(Model):
                 "database": database,
                 "signing_key": directory / self.signing_key,
                 "policies": tuple(directory / path for path in self.policies),
+                "kafka": self.kafka and self.kafka.relative_to(directory),
             }
         )

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from gatekeeper.config.kafka import KafkaSettings, SaslSettings, TlsSettings
 from gatekeeper.config.settings import PersonSettings, Settings
 from gatekeeper.destinations.http import HttpSettings
 from gatekeeper.rules.policy import Policy, Rule, Undo
+from gatekeeper.rules.watching import Source
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -30,6 +32,7 @@ def test_the_examples_load_together(files, monkeypatch):
     ("page", "models"),
     [
         ("configuration.md", [Settings, PersonSettings, HttpSettings]),
+        ("configuration.md", [Source, KafkaSettings, TlsSettings, SaslSettings]),
         ("policies.md", [Policy, Rule, Undo]),
     ],
 )
