@@ -1,0 +1,230 @@
+"""The native format, which every other is turned into: one spelling for each event."""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+from gatekeeper.monitor.event import RANKS, Entry, Event
+from gatekeeper.readers import decode, times
+from gatekeeper.rules import exact, limits
+from gatekeeper.rules.errors import BadInput, TooLarge
+from gatekeeper.rules.exact import Args
+from gatekeeper.rules.text import listed, quoted, visible
+
+REQUIRED = ("id", "time", "type")
+LABELS = frozenset(
+    {"id", "type", "run", "agent", "action", "subject", "version", "key", "scope"}
+    | {"source", "parent", "effect", "digest", "repeat_of"}
+)
+TEXTS = frozenset({"note", "text", "reason", "result", "error"})
+FIELDS = LABELS | TEXTS | {"time", "outcome", "args", "tokens", "status", "retryable"}
+NOTE_CHARS = 200
+
+_OK = "ok okay success succeeded successful done completed complete delivered true"
+_ERROR = "error err errored failed fail failure refused rejected denied false"
+_OUTCOMES = dict.fromkeys(_OK.split(), "ok") | dict.fromkeys(_ERROR.split(), "error")
+_WHOLE = re.compile(r"([0-9]{1,18})(?:\.0+)?")
+
+
+def entry(fields: Args, source: str, line: int) -> Entry:
+    """Raises `BadInput` if `fields` is no event. It is left as it was."""
+    return read(fields, source, line)[0]
+
+
+def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
+    """The entry, and whether its time had a zone."""
+    fields = _tidy(given)
+    get = fields.get
+    try:
+        id_, time, type_ = fields["id"], fields["time"], fields["type"]
+    except KeyError:
+        missing = listed([quoted(name) for name in REQUIRED if name not in fields], "or")
+        raise BadInput(
+            f"The event has no {missing}. Add it, or say under `formats:` which field holds it."
+        ) from None
+    time_us, fields["time"], zoned = times.read(time)
+    if type_ not in RANKS:
+        fields["type"] = type_ = _label("type", type_.lower())
+    outcome = _outcome(type_, fields) if "outcome" in fields else None
+    if "action" not in fields and type_ in ("executed", "requested"):
+        raise BadInput(f'An event of the type "{type_}" needs an "action". Name what was called.')
+    note = get("note") or get("text") or get("error")
+    # By position, which is much quicker.
+    event = Event(
+        time_us,
+        RANKS.get(type_, 0),
+        id_,
+        _digest(fields),
+        type_,
+        get("run"),
+        get("agent"),
+        get("action"),
+        get("subject"),
+        get("version"),
+        outcome,
+        get("key"),
+        get("scope"),
+        note and note[:NOTE_CHARS].replace("\0", visible("\0"))[:NOTE_CHARS],
+        True,
+        source,
+        line,
+    )
+    return Entry(event, fields), zoned
+
+
+@lru_cache(maxsize=1024)
+def _folded(key: str) -> str:
+    return key.strip().lower()
+
+
+def name_of(key: Any) -> str:
+    """A field's name, in whatever case and with whatever spaces it was written."""
+    if not isinstance(key, str) or len(key) > limits.LABEL_CHARS:
+        raise BadInput(f"A field's name must be text of at most {limits.LABEL_CHARS} characters.")
+    return _folded(key)
+
+
+def as_text(value: Any) -> str:
+    """Any JSON as text, with numbers by value, so that 2, 2.0 and "2" are one."""
+    if isinstance(value, str):
+        return value
+    value = exact.by_value(exact.clean(value))
+    return format(value, "f") if isinstance(value, Decimal) else exact.canonical(value).decode()
+
+
+def _tidy(given: Args) -> Args:
+    fields: Args = {}
+    for name, value in given.items():
+        if name in LABELS and type(value) is str:
+            value = value.strip()
+            if len(value) > limits.LABEL_CHARS or "\0" in value:
+                value = _label(name, value)
+            if value:
+                fields[name] = value
+        elif name in _AS_GIVEN and type(value) is str and value.isalnum():
+            fields[name] = value
+        elif name not in FIELDS and name != name_of(name):
+            return _tidy(renamed(given))
+        elif value is not None and not (type(value) is str and not value.strip()):
+            value = _READERS.get(name, _other)(name, value)
+            if value is not None:
+                fields[name] = value
+    return fields
+
+
+def renamed(given: Args) -> Args:
+    fields: Args = {}
+    for key, value in given.items():
+        if (name := name_of(key)) in fields:
+            raise BadInput(f"The key {quoted(name)} appears twice in one event. Send it once.")
+        fields[name] = value
+    return fields
+
+
+def put(fields: Args, path: str, value: Any) -> None:
+    """Set a field, or with a path such as `args.payee.iban`, one argument."""
+    *steps, last = path.split(".")
+    if steps and isinstance(fields.get("args"), str):
+        fields["args"] = _args("args", fields["args"])
+    for step in steps:
+        inner = fields.get(step) or {}
+        if not isinstance(inner, dict):
+            raise BadInput(f"{quoted(step)} is no object, so it cannot hold {quoted(path)}.")
+        fields[step] = fields = dict(inner)
+    fields[last] = value
+
+
+def _label(name: str, value: Any) -> str:
+    if isinstance(value, dict | list):
+        raise BadInput(f'"{name}" must be text or a number, not a list or an object.')
+    # PostgreSQL holds no NUL.
+    text = as_text(value).replace("\0", visible("\0"))
+    if len(text) > limits.LABEL_CHARS:
+        raise BadInput(f'"{name}" is past the limit of {limits.LABEL_CHARS} characters. Cut it.')
+    return text
+
+
+def _text(_: str, value: Any) -> str | None:
+    return None if value is False or value in ({}, []) else as_text(value)
+
+
+def _word(_: str, value: Any) -> str:
+    return as_text(value).strip()
+
+
+def _args(_: str, value: Any) -> Args:
+    if isinstance(value, str):
+        try:
+            value = decode.loads(value)
+        except BadInput as error:
+            raise BadInput(f'"args" is text that holds no JSON object. {error.message}') from None
+    if not isinstance(value, dict):
+        raise BadInput('"args" must be an object, such as {"invoice": "A-7"}.')
+    args: Args = exact.clean(value, 1)
+    return args
+
+
+def _tokens(name: str, value: Any) -> int:
+    if not (whole := _WHOLE.fullmatch(_word(name, value))):
+        raise BadInput(
+            f'"tokens" is {quoted(as_text(value))}. Give a whole number from 0, in plain digits.'
+        )
+    return int(whole[1])
+
+
+def _status(name: str, value: Any) -> Any:
+    whole = _WHOLE.fullmatch(_word(name, value))
+    return int(whole[1]) if whole else _other(name, value)
+
+
+def _flag(name: str, value: Any) -> bool:
+    word = _word(name, value).lower()
+    if word not in ("true", "yes", "1", "false", "no", "0"):
+        raise BadInput(f'"{name}" is {quoted(word)}. Give true or false.')
+    return word in ("true", "yes", "1")
+
+
+def _other(_: str, value: Any) -> Any:
+    return exact.clean(value, 1)
+
+
+def _outcome(type_: str, fields: Args) -> str | None:
+    """An `executed` outcome that is not understood is None, and stays in `fields` as it was."""
+    word: str = fields["outcome"]
+    if type_ == "executed":
+        known = _OUTCOMES.get(word.lower())
+        fields["outcome"] = known or word
+        return known
+    if type_ == "reviewed":
+        # By ASCII alone: `str.upper` would make PASS of a long s.
+        upper = word.encode(errors="surrogatepass").upper().decode(errors="surrogatepass")
+        fields["outcome"] = word = upper
+    return word if word.isalpha() and len(word) < NOTE_CHARS else visible(word, NOTE_CHARS)
+
+
+def _digest(fields: Args) -> str:
+    try:
+        spelt = exact.canonical(fields)
+    except UnicodeEncodeError:
+        spelt = exact.canonical(exact.clean(fields))  # which refuses it in plain words
+    if len(spelt) > limits.EVENT_BYTES:
+        raise TooLarge(
+            f"The event is larger than the limit of {limits.EVENT_BYTES:,} bytes. "
+            "Store large content elsewhere and pass a reference to it."
+        )
+    return sha256(spelt).hexdigest()[:32]
+
+
+_AS_GIVEN = frozenset({"outcome"})
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(LABELS, _label),
+    **dict.fromkeys(TEXTS, _text),
+    "outcome": _word,
+    "args": _args,
+    "tokens": _tokens,
+    "status": _status,
+    "retryable": _flag,
+}
