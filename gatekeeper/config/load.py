@@ -7,6 +7,7 @@ from pathlib import Path
 from gatekeeper.config import documents
 from gatekeeper.config.documents import Document, Mistakes
 from gatekeeper.config.settings import Settings
+from gatekeeper.readers.mapping import FieldMapping
 from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.rulebook import Person, Rulebook, Timing
 from gatekeeper.rules.watching import Source, token_source, topic_source
@@ -35,6 +36,14 @@ def load_storage(path: Path) -> Settings:
     document.keep_only({"database", "signing_key"})
     document.read_environment()
     return document.as_(Settings).relative_to(path.parent)
+
+
+def load_formats(path: Path) -> tuple[FieldMapping, ...]:
+    """Only the field mappings, so that an audit needs no secret."""
+    document = settings_document(path)
+    document.keep_only({"formats"})
+    document.read_environment()
+    return document.as_(Settings).formats
 
 
 def load_people(path: Path) -> list[str]:

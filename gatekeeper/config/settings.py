@@ -10,6 +10,7 @@ from sqlalchemy import exc, make_url
 
 from gatekeeper.config.kafka import KafkaSettings, OrEmpty
 from gatekeeper.destinations.http import HttpSettings
+from gatekeeper.readers.mapping import FieldMapping
 from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.schema import Mistake, Model, Name, Names, OneOrMany, refuse
 from gatekeeper.rules.watching import TokenSource
@@ -67,6 +68,7 @@ class Settings(Model):
     fallback: Names = ()
     destinations: Annotated[dict[Name, HttpSettings], OrEmpty] = {}
     sources: Annotated[dict[Name, Annotated[TokenSource, OrEmpty]], OrEmpty] = {}
+    formats: tuple[FieldMapping, ...] = ()
     kafka: KafkaSettings | None = None
 
     @model_validator(mode="after")

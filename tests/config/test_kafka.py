@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from gatekeeper.config.load import load_formats
 from gatekeeper.rules.watching import Source
 from tests.config.conftest import SETTINGS
 
@@ -78,3 +79,10 @@ def test_certificates_are_found_beside_the_configuration(files):
     settings = files.load(settings=KAFKA + "  tls: {ca: ca.pem}\n").settings
 
     assert settings.relative_to(Path("/etc/gate")).kafka.tls.ca == Path("/etc/gate/ca.pem")
+
+
+def test_formats_are_read_without_the_secrets_that_the_rest_needs(tmp_path):
+    path = tmp_path / "gatekeeper.yaml"
+    path.write_text("database: ${UNSET}\nformats:\n  - {name: ours, fields: {time: at}}\n")
+
+    assert [mapping.fields for mapping in load_formats(path)] == [{"time": "at"}]
