@@ -17,6 +17,8 @@ _AGENT = frozenset({Role.AGENT})
 _REVIEWER = frozenset({Role.REVIEWER})
 _READERS = OVERSEERS | _AGENT
 _AUDIT = frozenset({Role.AUDITOR, Role.OPERATOR})
+_WATCHERS = PEOPLE | _AUDIT
+_REPORTERS = frozenset({Role.AGENT, Role.REVIEWER, Role.OPERATOR})
 _ONE = "/v1/effects/{id}"
 
 ROUTES = {
@@ -33,10 +35,19 @@ ROUTES = {
     "complete": Route("POST", f"{_ONE}/complete", _AGENT, "Say how a claimed effect went"),
     "resolve": Route("POST", f"{_ONE}/resolve", PEOPLE, "Settle an effect that is in doubt"),
     "freeze": Route("POST", "/v1/freezes", PEOPLE, "Release nothing in a scope"),
-    "freezes": Route("GET", "/v1/freezes", PEOPLE | _AUDIT, "List the freezes in force"),
+    "freezes": Route("GET", "/v1/freezes", _WATCHERS, "List the freezes in force"),
     "unfreeze": Route("DELETE", "/v1/freezes/{id}", PEOPLE, "Lift a freeze"),
+    "findings": Route(
+        "GET", "/v1/findings", _WATCHERS, "List findings, in order of their last change"
+    ),
+    "finding": Route("GET", "/v1/findings/{id}", _WATCHERS, "Read a finding"),
+    "incidents": Route("GET", "/v1/incidents", _WATCHERS, "List incidents, oldest first"),
+    "incident": Route("GET", "/v1/incidents/{id}", _WATCHERS, "Read an incident"),
     "log": Route("GET", "/v1/log", _AUDIT, "Read the log, oldest first"),
     "checkpoint": Route("POST", "/v1/log/checkpoints", _AUDIT, "Sign the log as it is now"),
     "me": Route("GET", "/v1/me", frozenset(Role) - {Role.METRICS}, "Say who this token speaks as"),
 }
+# These take or give something other than one JSON object.
+EVENTS = Route("POST", "/v1/events", _REPORTERS, "Report events, in any format that `audit` reads")
+TRACES = Route("POST", "/v1/traces", _REPORTERS, "Report spans, as OTLP over HTTP")
 METRICS = Route("GET", "/metrics", _AUDIT | {Role.METRICS}, "Metrics, for Prometheus")

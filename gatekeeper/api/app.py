@@ -1,7 +1,7 @@
 """The ASGI application."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -9,12 +9,14 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from gatekeeper.api import openapi
+from gatekeeper.api import events, openapi
 from gatekeeper.api.metrics import CONTENT_TYPE, Metrics
 from gatekeeper.gate import tokens
 from gatekeeper.gate.gate import Gate, authorize
-from gatekeeper.routes import METRICS, ROUTES
-from gatekeeper.rules import exact, views
+from gatekeeper.gate.senders import Sender
+from gatekeeper.readers.mapping import FieldMapping
+from gatekeeper.routes import EVENTS, METRICS, ROUTES, TRACES, Route
+from gatekeeper.rules import exact, limits, views
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.errors import BadInput, GatekeeperError, Unauthenticated, Unavailable
 from gatekeeper.rules.exact import Args
@@ -32,27 +34,37 @@ _OUTAGE = "The gate cannot use its database. Ask again in a moment."
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-def create_app(gate: Gate) -> FastAPI:
+def create_app(gate: Gate, formats: Sequence[FieldMapping] = ()) -> FastAPI:
     app = FastAPI(
         docs_url=None,  # both pages would load scripts from another host
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers={HTTPException: _no_such_route},
     )
-    metrics = Metrics(gate.store)
+    metrics = app.state.metrics = Metrics(gate.store)
 
     def operation(name: str) -> Endpoint:
         async def endpoint(request: Request) -> Response:
-            actor = await _authenticate(gate, request)
-            authorize(actor, ROUTES[name])  # before a body is read
+            actor = await _admit(gate, request, ROUTES[name])
             answer = await gate.call(actor, name, await _fields(request))
             return _json(answer, 201 if _created(name, answer) else 200)
 
         return endpoint
 
+    async def take_events(request: Request) -> Response:
+        sender = Sender.of_token(await _admit(gate, request, EVENTS))
+        raw = await _raw(request, limits.EVENTS_BODY_BYTES)
+        return _json(await events.events(gate, sender, raw, request.headers, formats))
+
+    async def take_traces(request: Request) -> Response:
+        sender = Sender.of_token(await _admit(gate, request, TRACES))
+        raw = await _raw(request, limits.EVENTS_BODY_BYTES)
+        protobuf = "protobuf" in request.headers.get("content-type", "").lower()
+        answer = await events.traces(gate, sender, raw, protobuf=protobuf)
+        return Response(answer, 200, _HEADERS, events.PROTOBUF if protobuf else "application/json")
+
     async def scrape(request: Request) -> Response:
-        actor = await _authenticate(gate, request)
-        authorize(actor, METRICS)
+        actor = await _admit(gate, request, METRICS)
         return Response(await metrics.render(actor), media_type=CONTENT_TYPE)
 
     async def healthz(_: Request) -> Response:
@@ -69,6 +81,8 @@ def create_app(gate: Gate) -> FastAPI:
 
     for name, route in ROUTES.items():
         add(name, route.method, route.path, operation(name))
+    add("events", EVENTS.method, EVENTS.path, take_events)
+    add("traces", TRACES.method, TRACES.path, take_traces)
     add("metrics", METRICS.method, METRICS.path, scrape)
     add("healthz", "GET", "/healthz", healthz)
     add("readyz", "GET", "/readyz", readyz)
@@ -96,11 +110,14 @@ def _answering(name: str, endpoint: Endpoint, metrics: Metrics) -> Endpoint:
     return answer
 
 
-async def _authenticate(gate: Gate, request: Request) -> Actor:
+async def _admit(gate: Gate, request: Request, route: Route) -> Actor:
+    """Before any body is read."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("Send a token, as `Authorization: Bearer TOKEN`.")
-    return await tokens.authenticate(gate.store, token.strip())
+    actor = await tokens.authenticate(gate.store, token.strip())
+    authorize(actor, route)
+    return actor
 
 
 async def _fields(request: Request) -> Args:
@@ -118,13 +135,18 @@ async def _fields(request: Request) -> Args:
     return fields
 
 
-async def _body(request: Request) -> Args:
-    exact.refuse_past_limit(int(request.headers.get("content-length", 0)))
+async def _raw(request: Request, most_bytes: int) -> bytes:
+    exact.refuse_past_limit(int(request.headers.get("content-length", 0)), most_bytes)
     raw = bytearray()
     async for chunk in request.stream():
         raw += chunk
-        exact.refuse_past_limit(len(raw))
-    body = exact.loads(bytes(raw)) if raw else {}
+        exact.refuse_past_limit(len(raw), most_bytes)
+    return bytes(raw)
+
+
+async def _body(request: Request) -> Args:
+    raw = await _raw(request, limits.BODY_BYTES)
+    body = exact.loads(raw) if raw else {}
     if not isinstance(body, dict):
         raise BadInput("The body must be a JSON object.")
     return body

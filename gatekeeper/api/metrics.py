@@ -10,6 +10,7 @@ from prometheus_client import (
     generate_latest,
 )
 
+from gatekeeper.api import monitor_metrics
 from gatekeeper.gate import tokens
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.states import State
@@ -26,7 +27,7 @@ _LATENCY_SECONDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24
 class Metrics:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._registry = registry = CollectorRegistry()
+        self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._records = Counter(
             "gatekeeper_records",
@@ -60,6 +61,12 @@ class Metrics:
             registry=registry,
         )
         self._freezes = Gauge("gatekeeper_freezes", "Freezes in force.", registry=registry)
+        self._events = Counter(
+            "gatekeeper_events",
+            "Events that this node has taken in. `unchecked` ones were of no use to some check.",
+            ["source", "type", "unchecked"],
+            registry=registry,
+        )
         store.listeners.append(self._committed)
 
     def answered(self, operation: str, status: int) -> None:
@@ -71,7 +78,7 @@ class Metrics:
             for state, count in effects.count_unfinished(snapshot.connection).items():
                 self._effects.labels(state).set(count)
             self._freezes.set(len(snapshot.world.freezes))
-            return generate_latest(self._registry)
+            return generate_latest(self.registry) + monitor_metrics.render(snapshot)
 
         return await self._store.read(measure)
 
@@ -82,6 +89,9 @@ class Metrics:
             effect = record.effect
             action = effect.request.action if effect else ""
             self._records.labels(record.type, action).inc()
+            if record.type == "event":
+                unchecked = str("unchecked" in record.data).lower()
+                self._events.labels(record.by, record.data["type"], unchecked).inc()
             if record.type == State.DELIVERED and effect and effect.decision:
                 self._latency.labels(action).observe(
                     (effect.decision.at_ms - effect.created_ms) / SECOND

@@ -9,12 +9,18 @@ from importlib.metadata import version
 import msgspec
 
 from gatekeeper.gate.gate import OPERATIONS
-from gatekeeper.routes import METRICS, ROUTES, Route
+from gatekeeper.monitor.views import Receipt
+from gatekeeper.routes import EVENTS, METRICS, ROUTES, TRACES, Route
 from gatekeeper.rules import views
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import listed
 
 _SCHEMAS = "#/components/schemas/"
+_OTLP = ("application/json", "application/x-protobuf")
+_EVENTS = (
+    *("application/json", "application/x-ndjson", "text/csv"),
+    *("application/cloudevents+json", "application/cloudevents-batch+json"),
+)
 _SUCCESSES = {
     "request": {"201": "A new effect. A denied one is `rejected`.", "200": "A duplicate."},
     "freeze": {"201": "The freeze is in force."},
@@ -26,6 +32,10 @@ def document() -> Args:
     paths: Args = {}
     for name, route in ROUTES.items():
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(name, route)
+    stored = {"description": "Committed.", "content": _content("application/json", Receipt)}
+    paths[EVENTS.path] = {"post": _guarded("events", EVENTS, {"200": stored}) | _body(_EVENTS)}
+    otlp = {"description": "An ExportTraceServiceResponse.", "content": _any_of(_OTLP)}
+    paths[TRACES.path] = {"post": _guarded("traces", TRACES, {"200": otlp}) | _body(_OTLP)}
     text = {"description": "Prometheus's text format.", "content": {"text/plain": {}}}
     paths[METRICS.path] = {"get": _guarded("metrics", METRICS, {"200": text})}
     paths["/healthz"] = {"get": _probe("healthz", "Whether the process is alive")}
@@ -78,13 +88,21 @@ def _guarded(name: str, route: Route, successes: Args) -> Args:
     }
 
 
+def _body(media_types: tuple[str, ...]) -> Args:
+    return {"requestBody": {"required": True, "content": _any_of(media_types)}}
+
+
+def _any_of(media_types: tuple[str, ...]) -> Args:
+    return {media_type: {"schema": {}} for media_type in media_types}
+
+
 def _probe(name: str, summary: str) -> Args:
     yes = {"description": "Yes.", "content": {"application/json": {"schema": {"type": "object"}}}}
     return {"operationId": name, "summary": summary, "responses": {"200": yes}}
 
 
 def _schemas() -> Args:
-    answers = [views.Problem, *(operation.gives for operation in OPERATIONS.values())]
+    answers = [views.Problem, Receipt, *(operation.gives for operation in OPERATIONS.values())]
     _, schemas = msgspec.json.schema_components(answers, ref_template=_SCHEMAS + "{name}")
     for operation in OPERATIONS.values():
         schemas = operation.takes.model_json_schema().get("$defs", {}) | schemas

@@ -1,23 +1,24 @@
 """The gate: checks who is asking and what they sent, then runs the operation."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import ValidationError
-
-from gatekeeper.gate import effects, freezes, inputs, queries, tokens
+from gatekeeper.gate import effects, events, freezes, incidents, inputs, queries, tokens
+from gatekeeper.gate.events import Ingested
+from gatekeeper.gate.senders import Sender
 from gatekeeper.gate.signer import Signer
 from gatekeeper.gate.waiters import Waiters
 from gatekeeper.keys import SigningKey
+from gatekeeper.monitor import views as monitor
+from gatekeeper.monitor.event import Entry
 from gatekeeper.routes import ROUTES, Route
 from gatekeeper.rules import limits, views
 from gatekeeper.rules.access import Actor
-from gatekeeper.rules.errors import BadInput, Forbidden
+from gatekeeper.rules.errors import Forbidden
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.rulebook import Rulebook
-from gatekeeper.rules.schema import explain
 from gatekeeper.rules.text import listed
 from gatekeeper.store import admin
 from gatekeeper.store.store import Store
@@ -50,6 +51,10 @@ OPERATIONS = {
     "freeze": Operation(inputs.Freeze, views.Freeze, freezes.freeze, "urgent"),
     "freezes": Operation(inputs.Input, views.FreezePage, queries.freezes, "read"),
     "unfreeze": Operation(inputs.One, views.Freeze, freezes.unfreeze, "write"),
+    "findings": Operation(inputs.Findings, monitor.FindingPage, incidents.list_findings, "read"),
+    "finding": Operation(inputs.One, monitor.Finding, incidents.get_finding, "read"),
+    "incidents": Operation(inputs.Incidents, monitor.IncidentPage, incidents.list_, "read"),
+    "incident": Operation(inputs.One, monitor.Incident, incidents.get, "read"),
     "log": Operation(inputs.Log, views.LogPage, queries.read_log, "read"),
     "checkpoint": Operation(inputs.Input, views.Checkpoint, lambda *_: None, "sign"),
     "me": Operation(inputs.Input, views.Me, queries.me, "read"),
@@ -67,7 +72,7 @@ class Gate:
         """Run the operation `name` of `routes.ROUTES`."""
         authorize(actor, ROUTES[name])
         operation = OPERATIONS[name]
-        given = _validate(operation.takes, fields)
+        given: Any = operation.takes.read(fields)
 
         def run(snapshot: Snapshot) -> Any:
             tokens.check_still_live(snapshot, actor)
@@ -84,6 +89,10 @@ class Gate:
             case how:
                 about = effects.subject(actor, given)
                 return await self.store.write(run, about=about, urgent=how == "urgent")
+
+    async def ingest(self, sender: Sender, entries: Sequence[Entry]) -> Ingested:
+        """Take events in, and answer once all that follows from them is durable."""
+        return await events.ingest(self.store, sender, entries)
 
     async def install(self, rulebook: Rulebook) -> None:
         """Put a rulebook in force, for every node that shares the database."""
@@ -111,11 +120,3 @@ def authorize(actor: Actor, route: Route) -> None:
     if actor.roles.isdisjoint(route.roles):
         needs, has = listed(sorted(route.roles), "or"), listed(sorted(actor.roles))
         raise Forbidden(f"This needs the role {needs}, and {actor.name} is {has}.")
-
-
-def _validate(model: type[inputs.Input], fields: Args) -> Any:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        mistakes = [sentence for _, sentence in explain(error)][:5]
-        raise BadInput(f"The request is not valid: {' '.join(mistakes)}") from None

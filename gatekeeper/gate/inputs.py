@@ -1,13 +1,16 @@
 """What each operation takes."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
 
 from gatekeeper.rules import limits
-from gatekeeper.rules.schema import Model, Name, OneOrMany, check_name
+from gatekeeper.rules.errors import BadInput
+from gatekeeper.rules.exact import Args
+from gatekeeper.rules.schema import Model, Name, OneOrMany, check_name, explain
 from gatekeeper.rules.states import State, Verdict
 from gatekeeper.rules.text import listed
+from gatekeeper.rules.watching import Check
 
 _WAITS = ("notice", "window", "opened", "approval", "freeze", "budget")
 
@@ -27,12 +30,21 @@ def _wait(wait: str) -> str:
 
 
 Line = Annotated[str, Field(min_length=1, max_length=limits.RUN_CHARS), AfterValidator(_printable)]
+Label = Annotated[str, Field(max_length=limits.LABEL_CHARS), AfterValidator(_printable)]
 Text = Annotated[str, Field(max_length=limits.TEXT_CHARS)]
 Words = Annotated[str, Field(min_length=1, max_length=limits.TEXT_CHARS)]
 
 
 class Input(Model):
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
+
+    @classmethod
+    def read(cls, fields: Args) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            mistakes = [sentence for _, sentence in explain(error)][:5]
+            raise BadInput(f"The request is not valid: {' '.join(mistakes)}") from None
 
 
 class One(Input):
@@ -66,6 +78,22 @@ class List(Page):
 
 class Log(Page):
     effect: Line | None = None
+
+
+class Findings(Page):
+    check: Check | None = None
+    action: Line | None = None
+    agent: Label | None = None
+    run: Label | None = None
+    subject: Label | None = None
+    incident: Line | None = None
+    withdrawn: bool = Field(default=False, description="List those that a late event withdrew.")
+
+
+class Incidents(Page):
+    check: Check | None = None
+    action: Line | None = None
+    state: Literal["open", "closed"] | None = None
 
 
 class Review(One):

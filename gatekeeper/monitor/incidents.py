@@ -128,9 +128,7 @@ def describe(
 ) -> views.Incident:
     """`first` and `last` are the group's findings in full. An open one is measured to `now_us`."""
     closed, timed = group.closed_by, first.timed
-    trigger = trigger_of(first, group.after_us, dossiers)
-    opened_us = trigger.time_us if trigger else first.time_us
-    end_us = closed.time_us if closed else max(now_us, last.time_us)
+    trigger, opened_us, end_us = exposure(group, first, dossiers, now_us)
     window = (opened_us, end_us if closed else LATEST_US) if timed else (EARLIEST_US, LATEST_US)
     acts = {} if first.check is Check.SILENT else dossiers(Acts(first.action)).tally(*window)
     total = sum(1 if subject else calls for subject, calls in acts.items())
@@ -152,7 +150,16 @@ def describe(
     )
 
 
-def trigger_of(first: Finding, after_us: int, dossiers: Dossiers) -> Event | None:
+def exposure(
+    group: Group, first: Finding, dossiers: Dossiers, now_us: int
+) -> tuple[Event | None, int, int]:
+    """An incident's trigger, and the two ends of its exposure window."""
+    trigger, closed = _trigger(first, group.after_us, dossiers), group.closed_by
+    end_us = closed.time_us if closed else max(now_us, group.last.time_us)
+    return trigger, (trigger or first).time_us, end_us
+
+
+def _trigger(first: Finding, after_us: int, dossiers: Dossiers) -> Event | None:
     """The first timeout or error of the spell that led to an incident's first finding.
 
     A spell is not followed back past `after_us`, so that no exposure is counted twice.

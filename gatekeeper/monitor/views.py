@@ -87,6 +87,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     """What the gate did about an event that asked for something. `code` says why it did not."""
 
     event: str
+    source: str
     effect: str | None = None
     state: str | None = None
     duplicate: bool = False
@@ -99,7 +100,6 @@ class Flaw(Struct, frozen=True):
 
     line: int
     message: str
-    stored: bool
 
 
 class Receipt(Struct, frozen=True):

@@ -38,20 +38,20 @@ class Courier(Service):
         now_ms = tx.world.now.wall_ms
         until_ms = now_ms + _LEASE_MS
         leased = outbox.lease(tx.flush(), self._name, now_ms=now_ms, until_ms=until_ms, most=room)
-        tx.prefetch({parcel.effect for parcel in leased})
+        tx.prefetch({parcel.key for parcel in leased})
         parcels = []
         for parcel in leased:
             try:
-                notice, effect = parcel.notice(), tx.effect(parcel.effect)
+                notice, effect = parcel.notice(), tx.effect(parcel.key)
             except DecodeError as error:
-                report(f"A notice of {parcel.effect} is damaged, and is put off", error)
+                report(f"A notice of {parcel.key} is damaged, and is put off", error)
                 continue
             matters = effect is not None and notices.still_matters(notice, effect)
             if matters:
                 parcels.append((parcel, notice))
             # A console notice was delivered at its commit, so its echo needs no receipt.
             if not matters or self._name == CONSOLE:
-                tx.drop_notice(parcel.id)
+                tx.drop_parcel(parcel.id)
         return parcels, len(leased) == room
 
     async def _deliver(self, parcel: Parcel, notice: Notice) -> None:
@@ -73,10 +73,10 @@ def _settle(parcel: Parcel, notice: Notice, failure: Undelivered | None, tx: Tra
     assert effect is not None
     if failure is None:
         tx.apply(life.notice_delivered(effect, tx.world, notice))
-        return tx.drop_notice(parcel.id)
+        return tx.drop_parcel(parcel.id)
     to = {"person": notice.person, "channel": notice.channel}
     tx.record(Record("notice_failed", None, effect, to, {"reason": str(failure)}))
     if not failure.retry:
-        return tx.drop_notice(parcel.id)
+        return tx.drop_parcel(parcel.id)
     retry_at_ms = tx.world.now.wall_ms + backoff_ms(parcel.attempts)
     return outbox.postpone(tx.connection, parcel.id, retry_at_ms)

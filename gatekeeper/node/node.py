@@ -15,6 +15,7 @@ from gatekeeper.destinations.http import HttpDestination
 from gatekeeper.gate.gate import Gate
 from gatekeeper.node.checkpoints import Checkpoints
 from gatekeeper.node.courier import Courier
+from gatekeeper.node.listener import Listener
 from gatekeeper.node.sender import Sender
 from gatekeeper.node.service import Service, report
 from gatekeeper.node.timers import Timers
@@ -37,6 +38,7 @@ class Node:
             self._timers,
             *self._couriers.values(),
             *self._senders.values(),
+            Listener(store),
             Checkpoints(store, gate.signer),
         ]
         self._loops: dict[Service, asyncio.Task[None]] = {}
@@ -67,6 +69,10 @@ class Node:
         if destinations is None:
             destinations = {name: HttpDestination(d) for name, d in settings.destinations.items()}
         return cls(gate, destinations, {CONSOLE: ConsoleChannel(), **(channels or {})})
+
+    def add(self, service: Service) -> None:
+        """Run one more service, from the next `up`."""
+        self._services.append(service)
 
     @contextlib.asynccontextmanager
     async def up(self) -> AsyncIterator[None]:

@@ -26,10 +26,10 @@ def digest(value: Any, salt: str = "") -> str:
     return hashlib.sha256(salt.encode() + canonical(value)).hexdigest()
 
 
-def refuse_past_limit(size_bytes: int) -> None:
-    if size_bytes > limits.BODY_BYTES:
+def refuse_past_limit(size_bytes: int, most_bytes: int = limits.BODY_BYTES) -> None:
+    if size_bytes > most_bytes:
         raise TooLarge(
-            f"The body is larger than the limit of {limits.BODY_BYTES:,} bytes. "
+            f"The body is larger than the limit of {most_bytes:,} bytes. "
             "Store large content elsewhere and pass a reference to it."
         )
 

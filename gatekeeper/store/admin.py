@@ -4,11 +4,12 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
+from gatekeeper.monitor.containment import Containment
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.rulebook import Rulebook
 from gatekeeper.rules.world import Freeze
-from gatekeeper.store import documents, effects
+from gatekeeper.store import containments, documents, effects
 from gatekeeper.store.tables import freezes, rulebooks, tokens
 from gatekeeper.store.transaction import Transaction
 
@@ -25,12 +26,14 @@ def install_rulebook(transaction: Transaction, rulebook: Rulebook) -> None:
     )
 
 
-def add_freeze(transaction: Transaction, freeze: Freeze) -> None:
+def add_freeze(transaction: Transaction, freeze: Freeze, not_before_us: int = 0) -> None:
     row = {"id": freeze.id, "created_ms": freeze.created_ms, "document": documents.write(freeze)}
     transaction.change_what_is_in_force(
         insert(freezes).values(row),
         Record("frozen", freeze.by, data=_scope(freeze), content={"reason": freeze.reason}),
     )
+    containment = Containment.of_freeze(freeze, not_before_us)
+    containments.add(transaction.connection, transaction.log_seq, containment)
     effects.recheck_cleared(transaction.flush(), freeze)
     transaction.commit.timers = True
 

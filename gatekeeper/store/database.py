@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from operator import itemgetter
 from typing import Any
 
 import filelock
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
 
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.text import visible
@@ -14,6 +15,7 @@ from gatekeeper.rules.text import visible
 SQLITE = "sqlite:///"
 READERS = 4
 _PATIENCE_SECONDS = 10
+_WORTH_A_COPY = 16
 _MIGRATION_LOCK = 0x6761_7465  # any number will do, as long as every node takes the same
 
 
@@ -81,6 +83,24 @@ class Database:
         except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
             cause = visible(str(getattr(error, "orig", error)).partition("\n")[0], 200)
             raise Unavailable(f"The database ({self.name}) cannot be used: {cause}") from error
+
+
+def insert_many(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """Rows with the same keys. PostgreSQL takes many at several times the speed by COPY."""
+    if connection.dialect.name == "sqlite" or len(rows) < _WORTH_A_COPY:
+        if rows:
+            connection.execute(table.insert(), rows)
+        return
+    driver: Any = connection.connection.driver_connection
+    columns = ", ".join(f'"{name}"' for name in rows[0])
+    statement, values = f"COPY {table.name} ({columns}) FROM STDIN", itemgetter(*rows[0])
+    errors = connection.dialect.loaded_dbapi.Error
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(values(row))
+    except errors as error:
+        raise exc.DBAPIError.instance(statement, None, error, errors) from None
 
 
 def _engine(url: URL | str, **connect_args: Any) -> Engine:

@@ -132,6 +132,11 @@ def standing_successors(connection: Connection, effect: Effect) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def newest_of_run(connection: Connection, run: str, action: str) -> list[str]:
+    query = select(c.id).where(c.run == run, c.action == action).order_by(c.seq.desc())
+    return list(connection.scalars(query.limit(_KIN)))
+
+
 def due(connection: Connection, now: Moment, most: int) -> list[str]:
     by_wall = connection.scalars(_DUE_WALL, {"now": now.wall_ms, "most": most}).all()
     by_gate = connection.scalars(_DUE_GATE, {"now": now.gate_ms, "most": most}).all()

@@ -12,10 +12,9 @@ from gatekeeper.rules import chain, exact, limits
 from gatekeeper.rules.errors import BadInput, Conflict
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.views import Checkpoint
-from gatekeeper.store import documents
+from gatekeeper.store import database, documents
 from gatekeeper.store.tables import checkpoints, log
 
-_INSERT = log.insert()
 _ROWS_AT_ONCE = 32  # a record can hold a megabyte
 _DEEPEST = 2 * limits.NESTING
 # No record is numbered below 1, so the first page shows one that is, for the verifier to report.
@@ -31,7 +30,7 @@ def append(connection: Connection, entries: list[Args]) -> None:
         }
         for entry in entries
     ]
-    connection.execute(_INSERT, rows)
+    database.insert_many(connection, log, rows)
 
 
 def page(
@@ -58,8 +57,9 @@ def page(
 
 
 def effects_changed_after(connection: Connection, seq: int, most: int) -> list[str | None]:
-    query = select(log.c.effect).where(log.c.seq > seq).order_by(log.c.seq).limit(most)
-    return list(connection.scalars(query))
+    """None stands for a change, such as a freeze, that can touch any effect."""
+    query = select(log.c.effect).where(log.c.seq > seq, log.c.type != "event")
+    return list(connection.scalars(query.order_by(log.c.seq).limit(most)))
 
 
 def holds(connection: Connection, checkpoint: Checkpoint) -> bool:

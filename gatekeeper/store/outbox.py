@@ -1,9 +1,9 @@
-"""Queries on the outbox: notices that are committed, and that a channel has yet to take."""
+"""Queries on the outbox: what is committed, and what a channel has yet to take."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from gatekeeper.rules.change import Notice
 from gatekeeper.store import documents
@@ -12,7 +12,7 @@ from gatekeeper.store.tables import outbox
 c = outbox.c
 
 _DUE = (
-    select(c.id, c.effect, c.attempts, c.document)
+    select(c.id, c.key, c.attempts, c.document)
     .where(c.channel == bindparam("name"), c.due_ms <= bindparam("now"))
     .order_by(c.due_ms, c.id)
     .limit(bindparam("most"))
@@ -26,7 +26,7 @@ _INSERT = outbox.insert()
 @dataclass(frozen=True, slots=True)
 class Parcel:
     id: str
-    effect: str
+    key: str
     attempts: int
     document: str
 
@@ -34,11 +34,12 @@ class Parcel:
         return documents.read(self.document, Notice)
 
 
-def add(connection: Connection, notices: dict[str, Notice], now_ms: int) -> None:
+def add(connection: Connection, parcels: list[tuple[str, Parcel]], now_ms: int) -> None:
+    """Each parcel comes with its channel."""
     rows = [
-        {"id": id_, "channel": notice.channel, "due_ms": now_ms, "attempts": 0}
-        | {"effect": notice.effect, "document": documents.write(notice)}
-        for id_, notice in notices.items()
+        {"id": parcel.id, "channel": channel, "due_ms": now_ms, "attempts": 0}
+        | {"key": parcel.key, "document": parcel.document}
+        for channel, parcel in parcels
     ]
     connection.execute(_INSERT, rows)
 
@@ -49,7 +50,12 @@ def lease(
     rows = connection.execute(_DUE, {"name": channel, "now": now_ms, "most": most}).all()
     if rows:
         connection.execute(_LEASE, {"ids": [row.id for row in rows], "until": until_ms})
-    return [Parcel(row.id, row.effect, row.attempts + 1, row.document) for row in rows]
+    return [Parcel(row.id, row.key, row.attempts + 1, row.document) for row in rows]
+
+
+def count(connection: Connection) -> dict[str, int]:
+    rows = connection.execute(select(c.channel, func.count()).group_by(c.channel))
+    return {row[0]: row[1] for row in rows}
 
 
 def postpone(connection: Connection, id_: str, until_ms: int) -> None:

@@ -31,6 +31,7 @@ _LOCK_HEAD = _HEAD.with_for_update()
 class _Command:
     run: Callable[[Transaction], Any]
     about: str | Request | None
+    weight: int
     answer: asyncio.Future[Any]
     result: Any = None
     error: Exception | None = None
@@ -61,18 +62,20 @@ class Store:
         *,
         about: str | Request | None = None,
         urgent: bool = False,
+        weight: int = 1,
     ) -> T:
         """Run `command`, and answer once its work is durable.
 
         It may be run again if another command spoils the batch, so it must touch only its
         transaction. `about` is the effect id or the request that it will look up, so that the
-        whole batch's can be fetched at once. `urgent` skips the queue.
+        whole batch's can be fetched at once. `urgent` skips the queue. `weight` is how many
+        ordinary commands it is worth, so that no batch keeps a stop waiting for long.
         """
         queue = self._urgent if urgent else self._queue
         if len(queue) >= limits.QUEUED_COMMANDS:
             raise Unavailable("The gate is overloaded. Ask again in a moment.", code="overloaded")
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        queue.append(_Command(command, about, answer))
+        queue.append(_Command(command, about, weight, answer))
         if self._committing is None or self._committing.done():
             self._committing = asyncio.create_task(self._commit_queued())
         return await answer
@@ -92,7 +95,10 @@ class Store:
         while self._urgent or self._queue:
             batch: list[_Command] = []
             for queue in (self._urgent, self._queue):
-                batch += [queue.popleft() for _ in range(min(len(queue), _BATCH))]
+                room = _BATCH
+                while queue and room > 0:
+                    batch.append(queue.popleft())
+                    room -= batch[-1].weight
             commits: list[Commit] = []
             try:
                 commits = await loop.run_in_executor(self._writer, self._run, batch)

@@ -150,7 +150,7 @@ class Outbox(_Row, table=True):
     __table_args__ = (Index("outbox_due", "channel", "due_ms"),)
 
     id: str = _text(primary_key=True)
-    effect: str = _text()
+    key: str = _text()  # what it is about: an effect, a finding or an event
     channel: str = _text()
     due_ms: int = _number()
     attempts: int = _number()
@@ -188,6 +188,81 @@ class Token(_Row, table=True):
     revoked_ms: int | None = _number()
 
 
+class Event(_Row, table=True):
+    """What the checks need of an event. All of it is the content of its log record."""
+
+    __tablename__ = "events"
+    __table_args__ = (UniqueConstraint("uid", name="events_once"),)
+
+    seq: int = _seq()
+    uid: str = _text()  # a hash of its source and id
+    digest: str = _text()
+    document: str = _text()
+    answer: str | None = _text()
+
+
+class Clue(_Row, table=True):
+    """An event in a dossier. See `monitor/dossier.py`."""
+
+    __tablename__ = "clues"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    dossier: str = _text(primary_key=True)
+    time_us: int = _number(primary_key=True)
+    event: int = _number(primary_key=True)
+    label: str = _text()
+
+
+class Finding(_Row, table=True):
+    """`document` is the finding. A withdrawn one is kept, and stands again if it is found again."""
+
+    __tablename__ = "findings"
+    __table_args__ = (
+        UniqueConstraint("id", name="findings_id"),
+        Index("findings_by_dossier", "dossier", "time_us"),
+        _partial(
+            "findings_standing",
+            *("check_name", "action", "timed", "time_us", "id"),
+            where="withdrawn = 0",
+        ),
+    )
+
+    seq: int = _seq()  # of the latest record about it
+    id: str = _text()
+    dossier: str | None = _text()
+    check_name: str = _text()
+    action: str = _text()  # empty if it has none
+    timed: int = _number()
+    time_us: int = _number()
+    agent: str | None = _text()
+    run: str | None = _text()
+    subject: str | None = _text()
+    withdrawn: int = _number()
+    document: str = _text()
+
+
+class Containment(_Row, table=True):
+    """Every freeze that was ever made, and every `contained` event that counts."""
+
+    __tablename__ = "containments"
+    __table_args__ = (Index("containments_by_action", "kind", "action", "time_us"),)
+
+    seq: int = _seq()
+    kind: str = _text()
+    action: str = _text()
+    time_us: int = _number()
+    document: str = _text()
+
+
+class Source(_Row, table=True):
+    """When each source that should report last did."""
+
+    __tablename__ = "sources"
+
+    name: str = _text(primary_key=True)
+    document: str = _text()
+
+
 head: Table = METADATA.tables["head"]
 effects: Table = METADATA.tables["effects"]
 log: Table = METADATA.tables["log"]
@@ -196,3 +271,8 @@ outbox: Table = METADATA.tables["outbox"]
 rulebooks: Table = METADATA.tables["rulebooks"]
 freezes: Table = METADATA.tables["freezes"]
 tokens: Table = METADATA.tables["tokens"]
+events: Table = METADATA.tables["events"]
+clues: Table = METADATA.tables["clues"]
+findings: Table = METADATA.tables["findings"]
+containments: Table = METADATA.tables["containments"]
+sources: Table = METADATA.tables["sources"]

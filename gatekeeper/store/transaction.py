@@ -8,15 +8,17 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, Row, update
 
-from gatekeeper.rules import chain, intake
-from gatekeeper.rules.change import Change, Notice, Record
+from gatekeeper.rules import chain, feeds, intake
+from gatekeeper.rules.change import Change, Record
 from gatekeeper.rules.effect import Effect, Moment, Request
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.repeats import Asking
+from gatekeeper.rules.rulebook import DECISIONS
 from gatekeeper.rules.schedule import Schedule, schedule
 from gatekeeper.rules.world import World
 from gatekeeper.store import documents, effects, in_force, log, outbox, tables
 from gatekeeper.store.in_force import InForce
+from gatekeeper.store.outbox import Parcel
 
 _SAVE_HEAD = update(tables.head)
 
@@ -68,22 +70,33 @@ class Transaction(Snapshot):
         self._changed_marks: set[str | None] = set()
         self._unused_marks: set[str] = set()
         self._entries: list[dict[str, Any]] = []
-        self._notices: dict[str, Notice] = {}
-        self._dropped_notices: list[str] = []
+        self._parcels: list[tuple[str, Parcel]] = []
+        self._dropped_parcels: list[str] = []
 
     def apply(self, change: Change) -> Effect:
         """Stage a change, with its records and notices."""
-        effect = change.effect
+        effect, before = change.effect, self._effects.get(change.effect.id)
         if change.new:
             self._new[effect.id] = self.log_seq + 1
-        if change.records or effect is not self._effects.get(effect.id):
+        if change.records or effect is not before:
             self.reschedule(effect)
         for record in change.records:
             self.record(record)
-        for index, notice in enumerate(change.notices):
-            self._notices[f"{self.log_seq:016x}-{index:04x}-{secrets.token_hex(4)}"] = notice
-            self.commit.channels.add(notice.channel)
+        for notice in change.notices:
+            self._post(notice.channel, notice.effect, documents.write(notice))
+        if DECISIONS in self.world.rulebook.feeds and feeds.is_decision(before, effect):
+            self.publish(DECISIONS, effect.id, "effect", feeds.decision(effect, self.world))
         return effect
+
+    def publish(self, feed: str, key: str, type_: str, view: Any) -> None:
+        """Stage a message for a feed, if it is on, about what the latest record says."""
+        if feed in self.world.rulebook.feeds:
+            self._post(feed, key, feeds.message(type_, self.log_seq, view).decode())
+
+    def _post(self, channel: str, key: str, document: str) -> None:
+        id_ = f"{self.log_seq:016x}-{len(self._parcels):06x}-{secrets.token_hex(4)}"
+        self._parcels.append((channel, Parcel(id_, key, 0, document)))
+        self.commit.channels.add(channel)
 
     def reschedule(self, effect: Effect) -> None:
         """Stage an effect's row, with the timers that it now needs."""
@@ -119,7 +132,7 @@ class Transaction(Snapshot):
             with contextlib.suppress(BadInput):  # its own command will say so
                 askings.append(intake.asking_for(request, self.world, self.secret))
         if askings:
-            self._unused_marks = effects.unused_marks(self.connection, askings)
+            self._unused_marks = effects.unused_marks(self.flush(), askings)
 
     def sharing_a_mark(self, asking: Asking) -> list[Effect]:
         wanted = asking.all_marks
@@ -135,8 +148,8 @@ class Transaction(Snapshot):
         ids = effects.standing_successors(self.flush(), effect)
         return [later for id_ in ids if (later := self.effect(id_))]
 
-    def drop_notice(self, id_: str) -> None:
-        self._dropped_notices.append(id_)
+    def drop_parcel(self, id_: str) -> None:
+        self._dropped_parcels.append(id_)
 
     def change_what_is_in_force(self, statement: Executable, record: Record) -> None:
         """Alter the rulebook, freezes or tokens. The commands that follow see it at once."""
@@ -151,12 +164,12 @@ class Transaction(Snapshot):
             effects.save(self.connection, self._changed.values(), self._new)
         if self._entries:
             log.append(self.connection, self._entries)
-        if self._notices:
-            outbox.add(self.connection, self._notices, self.world.now.wall_ms)
-        if self._dropped_notices:
-            outbox.remove(self.connection, self._dropped_notices)
+        if self._parcels:
+            outbox.add(self.connection, self._parcels, self.world.now.wall_ms)
+        if self._dropped_parcels:
+            outbox.remove(self.connection, self._dropped_parcels)
         self._changed, self._new, self._changed_marks = {}, {}, set()
-        self._entries, self._notices, self._dropped_notices = [], {}, []
+        self._entries, self._parcels, self._dropped_parcels = [], [], []
         return self.connection
 
     def finish(self) -> None:

@@ -2,18 +2,19 @@
 
 import pytest
 
-from gatekeeper.routes import METRICS, ROUTES
+from gatekeeper.routes import EVENTS, METRICS, ROUTES, TRACES
 from tests.support.served import CAST, unique
 
-EVERY_ROUTE = ROUTES | {"metrics": METRICS}
+EVERY_ROUTE = ROUTES | {"metrics": METRICS, "events": EVENTS, "traces": TRACES}
 # Written out, so that widening a route by mistake fails a test.
-PEOPLE = "list get open approve stop revise resolve freeze freezes unfreeze me"
+WATCH = "findings finding incidents incident"
+PEOPLE = f"list get open approve stop revise resolve freeze freezes unfreeze me {WATCH}"
 MAY = {
-    "agent": "request list get stop revise claim heartbeat complete me",
-    "reviewer": "list get review me",
+    "agent": "request list get stop revise claim heartbeat complete me events traces",
+    "reviewer": "list get review me events traces",
     "approver": PEOPLE,
-    "operator": f"{PEOPLE} log checkpoint metrics",
-    "auditor": "list get freezes log checkpoint me metrics",
+    "operator": f"{PEOPLE} log checkpoint metrics events traces",
+    "auditor": f"list get freezes log checkpoint me metrics {WATCH}",
     "metrics": "metrics",
 }
 HOLDERS = {role: name for name, role in CAST.items()}

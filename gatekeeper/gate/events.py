@@ -1,0 +1,148 @@
+"""Taking events in. One transaction stores them, does what they ask, and judges them."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from gatekeeper.gate import answers, findings, releases, silence, tokens
+from gatekeeper.gate.findings import Docket
+from gatekeeper.gate.senders import Sender, Voice
+from gatekeeper.monitor.containment import Containment
+from gatekeeper.monitor.event import RANKS, Entry
+from gatekeeper.monitor.filing import Filer, call_of
+from gatekeeper.monitor.views import Answer
+from gatekeeper.rules import exact
+from gatekeeper.rules.change import Record
+from gatekeeper.rules.errors import GatekeeperError
+from gatekeeper.rules.rulebook import DECISIONS
+from gatekeeper.rules.text import quoted
+from gatekeeper.store import containments, events
+from gatekeeper.store.events import Known
+from gatekeeper.store.store import Store
+from gatekeeper.store.transaction import Transaction
+
+logger = logging.getLogger("gatekeeper")
+
+# A stop waits for at most one transaction, so this bounds how long.
+_AT_ONCE = 500
+# Any other type is an agent's own word, which stays out of the chain and the metrics.
+_TYPES = frozenset({*RANKS, "requested", "usage"})
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """About the entry at `index` among those that were given."""
+
+    index: int
+    message: str
+
+
+@dataclass(slots=True)
+class Ingested:
+    accepted: int = 0
+    duplicates: int = 0
+    rejected: list[Note] = field(default_factory=list)  # not stored
+    unchecked: list[Note] = field(default_factory=list)  # stored, but of no use to some check
+    effects: list[Answer] = field(default_factory=list)
+
+    def add(self, other: "Ingested") -> None:
+        for name in self.__slots__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+
+async def ingest(store: Store, sender: Sender, entries: Sequence[Entry]) -> Ingested:
+    total, numbered = Ingested(), list(enumerate(entries))
+    for start in range(0, len(numbered) or 1, _AT_ONCE):
+        total.add(await _commit(store, sender, numbered[start : start + _AT_ONCE]))
+    return total
+
+
+async def _commit(store: Store, sender: Sender, entries: list[tuple[int, Entry]]) -> Ingested:
+    try:
+        return await store.write(partial(_take, sender, entries), weight=len(entries) or 1)
+    except GatekeeperError:
+        raise
+    except Exception:
+        if len(entries) < 2:
+            logger.exception("An event from %s could not be taken in.", sender.source)
+            why = "The gate failed on this event. Its own log says why."
+            return Ingested(rejected=[Note(index, why) for index, _ in entries])
+    # Nothing was committed, and one event is at fault. It must not block the rest.
+    middle = len(entries) // 2
+    total = await _commit(store, sender, entries[:middle])
+    total.add(await _commit(store, sender, entries[middle:]))
+    return total
+
+
+def _take(sender: Sender, entries: list[tuple[int, Entry]], tx: Transaction) -> Ingested:
+    if sender.holder:
+        tokens.check_still_live(tx, sender.holder)
+    intake = _Intake(tx, Voice(sender, tx.world.rulebook))
+    uids = [_uid(sender, entry) for _, entry in entries]
+    intake.known = events.known(tx.connection, uids)
+    heard = [Entry(intake.voice.heard(entry.event), entry.fields) for _, entry in entries]
+    tx.prefetch_marks([call for entry in heard if (call := call_of(entry))])
+    for uid, (index, given), entry in zip(uids, entries, heard, strict=True):
+        intake.take(index, uid, given.event.digest, entry)
+    events.add(tx.connection, intake.taken)
+    findings.judge(tx, intake.docket)
+    if heard and intake.voice.silent_after:
+        silence.hear(tx, sender.source, heard[-1].event)
+    return intake.result
+
+
+class _Intake:
+    def __init__(self, tx: Transaction, voice: Voice) -> None:
+        self._tx, self.voice = tx, voice
+        self._filer = Filer(tx.world.rulebook.policies)
+        self.known: dict[str, Known] = {}
+        self.taken: list[events.Taken] = []
+        self.docket = Docket()
+        self.result = Ingested()
+
+    def take(self, index: int, uid: str, digest: str, entry: Entry) -> None:
+        result, known = self.result, self.known.get(uid)
+        if known is None:
+            seq = self._file(index, entry)
+            answer = answers.answer(self._tx, self.voice, entry)
+            self.known[uid] = Known(digest, answer)
+            self.taken.append((seq, uid, entry.event, self.known[uid]))
+            result.accepted += 1
+            if answer:
+                result.effects.append(answer)
+                self._tx.publish(DECISIONS, answer.effect or answer.event, "answer", answer)
+        elif known.digest == digest:
+            result.duplicates += 1
+            if known.answer:
+                result.effects.append(answers.again(self._tx, self.voice, known.answer))
+        else:
+            why = f"This source has sent another event with the id {quoted(entry.event.id)}."
+            result.rejected.append(Note(index, f"{why} Give each event an id of its own."))
+
+    def _file(self, index: int, entry: Entry) -> int:
+        """Record an event and file it. Return the `seq` of its record."""
+        tx, event, released = self._tx, entry.event, False
+        if event.type == "executed" and (policy := self._filer.policy(event)):
+            released, bypass = releases.match(tx, entry)
+            if bypass and policy.mode == "enforce":
+                self.docket.found.append(bypass)
+        filing = self._filer.file(entry, released=released)
+        doubts = list(filing.unchecked)
+        if not event.trusted:
+            doubts.append(f'only evidence: this source is not trusted for "{event.type}".')
+        self.result.unchecked += [Note(index, f"{quoted(event.id)} is {d}") for d in doubts]
+        data = {"type": event.type if event.type in _TYPES else "other"}
+        unchecked = {"unchecked": True} if doubts else {}
+        tx.record(Record("event", event.source, data=data | unchecked, content=entry.fields))
+        self.docket.file(tx.log_seq, event, filing)
+        if event.type == "contained" and event.trusted:
+            containments.add(tx.connection, tx.log_seq, Containment.of_event(event))
+        return tx.log_seq
+
+
+def _uid(sender: Sender, entry: Entry) -> str:
+    """A CloudEvents source counts within its sender, or one agent could use up another's ids."""
+    parts = (sender.source, entry.fields.get("source"), entry.event.id)
+    return hashlib.sha256(exact.dumps(parts)).hexdigest()[:32]

@@ -1,0 +1,99 @@
+"""The live monitor: judges the cases that new events touch, and acts on what it finds."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from gatekeeper.gate.ids import new_id
+from gatekeeper.monitor.checks.bypass import SKEW_MS
+from gatekeeper.monitor.dossier import Case, Clue, Clues, Question
+from gatekeeper.monitor.event import US_PER_MS, Event
+from gatekeeper.monitor.finding import Changes, Finding
+from gatekeeper.monitor.views import finding_view
+from gatekeeper.rules import limits
+from gatekeeper.rules.change import Record
+from gatekeeper.rules.rulebook import FINDINGS
+from gatekeeper.rules.world import Freeze
+from gatekeeper.store import admin, containments, dossiers, findings
+from gatekeeper.store.transaction import Transaction
+
+MONITOR = "monitor"
+
+
+class Docket:
+    """The clues that one transaction has filed, and the findings that needed no dossier."""
+
+    def __init__(self) -> None:
+        self.cases: defaultdict[Case, list[tuple[int, Clue]]] = defaultdict(list)
+        self.found: list[Finding] = []
+
+    def file(self, seq: int, event: Event, filing: Iterable[tuple[Case, str]]) -> None:
+        for case, label in filing:
+            self.cases[case].append((seq, Clue(event, label)))
+
+
+def judge(tx: Transaction, docket: Docket) -> None:
+    record(tx, [(None, Changes(found=docket.found)), *_rulings(tx, docket)])
+
+
+def _rulings(tx: Transaction, docket: Docket) -> Iterator[tuple[str, Changes]]:
+    connection, names = tx.connection, {case: dossiers.name_of(case) for case in docket.cases}
+    questions = {case: name for case, name in names.items() if isinstance(case, Question)}
+    short = dossiers.short(connection, [n for case, n in questions.items() if not case.crowded])
+    standing = findings.of_dossiers(connection, [name for name, clues in short.items() if clues])
+    dossiers.add(connection, ((names[c], *new) for c in names for new in docket.cases[c]))
+    for case, name in questions.items():
+        new = Clues(sorted(clue for _, clue in docket.cases[case]))
+        span = (new[0].event.time_us, new[-1].event.time_us)
+        if name in short:
+            short[name].join(new)
+            ruling = case.judge(short[name], *span)
+            before = list(filter(ruling.covers, standing.get(name, ())))
+        else:
+            ruling = case.judge(dossiers.Stored(connection, case), *span)
+            before = findings.ruled_on(connection, name, ruling)
+        if before or ruling.findings:
+            changes = Changes()
+            changes.note(before, ruling.findings)
+            yield name, changes
+
+
+def record(tx: Transaction, changes: Iterable[tuple[str | None, Changes]]) -> None:
+    """Store, log and publish the changes to each dossier's findings, and act on the new ones."""
+    rows, found = [], []
+    for dossier, change in changes:
+        found += change.found
+        steps = {"found": change.found, "changed": change.changed, "withdrawn": change.withdrawn}
+        for step, finding in ((step, f) for step, each in steps.items() for f in each):
+            withdrawn = step == "withdrawn"
+            view = finding_view(finding, live=True, withdrawn=withdrawn)
+            data = {"finding": finding.id, "check": finding.check, "action": finding.action}
+            content = {"message": finding.message, "events": view.events}
+            tx.record(Record(f"finding_{step}", MONITOR, data=data, content=content))
+            tx.publish(FINDINGS, finding.id, step, view)
+            rows.append(findings.row(tx.log_seq, dossier, finding, withdrawn=withdrawn))
+    findings.save(tx.connection, rows)
+    # The latest first, so that the freeze which it brings comes after them all.
+    for finding in sorted(found, key=lambda finding: -finding.time_us):
+        _react(tx, finding)
+
+
+def _react(tx: Transaction, finding: Finding) -> None:
+    """Freeze as the policy says. Only a person lifts it, even if the finding is withdrawn."""
+    world, now_ms = tx.world, tx.world.now.wall_ms
+    policy = world.rulebook.policies.get(finding.action or "")
+    if policy is None or policy.mode == "observe" or finding.check not in policy.on_finding:
+        return
+    if any(
+        f.run is None and f.action in (None, policy.action) and f.agent in (None, finding.agent)
+        for f in world.freezes
+    ):
+        return
+    # In a backfill, the harm may have been stopped long ago.
+    if containments.reported(tx.connection, policy.action, finding.time_us, now_ms * US_PER_MS):
+        return
+    room = sum(f.by == MONITOR for f in world.freezes) < limits.QUARANTINES
+    agent = finding.agent if room and policy.on_finding[finding.check] == "quarantine" else None
+    scope = (None if agent else policy.action, agent)
+    reason = f"{finding.check} ({finding.id}): {finding.message}"
+    answers_us = min(finding.time_us, (now_ms + SKEW_MS) * US_PER_MS)
+    admin.add_freeze(tx, Freeze(new_id("fz"), MONITOR, reason, now_ms, *scope), answers_us)
