@@ -1,50 +1,92 @@
-"""Readers turn a log, in any format that they know, into events."""
+"""Readers turn a log, in any format that they know, into events. `docs/formats.md` lists them."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 from gatekeeper.monitor.event import Entry, Problem
-from gatekeeper.readers import documents, lines, native
+from gatekeeper.readers import cloudevents, decode, lines, otlp
+from gatekeeper.readers.log import Item, Log, Remark
 from gatekeeper.readers.mapping import FieldMapping
-from gatekeeper.rules.errors import BadInput
+from gatekeeper.rules import exact, limits
+from gatekeeper.rules.errors import BadInput, TooLarge
 
 __all__ = ["Remark", "read", "read_bytes", "read_otlp"]
 
-
-@dataclass(frozen=True)
-class Remark:
-    """Something harmless that a person should know."""
-
-    source: str
-    message: str
+BODY_PROBLEMS = 10_000
+_HELD_PROBLEMS = 1_000
 
 
-def read(
-    stream: BinaryIO, source: str, mappings: Sequence[FieldMapping] = ()
-) -> Iterator[Entry | Problem | Remark]:
-    try:
-        for line, _, value in documents.records(lines.read(stream)):
-            try:
-                if isinstance(value, BadInput):
-                    raise value
-                if isinstance(value, dict):
-                    mapping = next((m for m in mappings if m.matches(value)), None)
-                    yield native.entry(mapping.convert(value) if mapping else value, source, line)
-                elif value is not documents.END:
-                    raise BadInput("An event is a JSON object.")
-            except BadInput as error:
-                yield Problem(source, line, error.message)
-    except lines.Damaged as error:
-        yield Problem(source, error.line, error.message)
+def read(stream: BinaryIO, source: str, mappings: Sequence[FieldMapping] = ()) -> Iterator[Item]:
+    """A file or a pipe. An event on a line of its own comes out as soon as that is complete."""
+    log = Log(source, mappings)
+    items = log.read(lines.unpacked(stream))
+    # What is no log at all is one problem, so any more wait until a record is understood.
+    held: list[Problem] = []
+    count = 0
+    for item in items:
+        if log.recognised:
+            yield from held[1:]
+            if count > len(held):
+                message = f"{count - len(held):,} more records after this one were not understood."
+                yield Problem(source, held[-1].line, message)
+            yield item
+            yield from items
+            yield from log.items(log.traces.account(), 0)
+            return
+        if not isinstance(item, Problem) or not held:
+            yield item
+        if isinstance(item, Problem):
+            count += 1
+            held += [item] if count <= _HELD_PROBLEMS else []
+    if count > 1:
+        yield Remark(source, f"None of its {count:,} records was understood.")
 
 
 def read_bytes(
     raw: bytes, source: str, mappings: Sequence[FieldMapping] = (), headers: Mapping[str, str] = {}
 ) -> list[Entry | Problem]:
-    return [i for i in read(io.BytesIO(raw), source, mappings) if not isinstance(i, Remark)]
+    """An HTTP body or a Kafka record's value. `headers` have lower-case names."""
+    log = Log(source, mappings)
+    try:
+        body = _unpacked(raw)
+    except TooLarge as error:
+        return [Problem(source, 0, error.message)]
+    except lines.Damaged:
+        return _gathered(log.read(lines.unpacked(io.BytesIO(raw))))
+    if (event := cloudevents.from_headers(headers, body)) is not None:
+        return _gathered(log.record(event, 1))
+    if not body.strip():
+        return [Problem(source, 0, "There is nothing in it. Send at least one event.")]
+    return _gathered(log.read(iter([body])))
 
 
 def read_otlp(raw: bytes, source: str, *, protobuf: bool) -> list[Entry | Problem]:
-    raise BadInput("OTLP is not read yet.")
+    """One export request. Raises `BadInput` if it is not one at all."""
+    log, body = Log(source), _unpacked(raw)
+    if protobuf:
+        request = otlp.from_protobuf(body)
+    elif (request := decode.quickly(body)) is None:
+        request = exact.parse(body)
+    if not isinstance(request, dict) or (request and not otlp.matches(request)):
+        raise BadInput('This is not an OTLP trace request, which has "resourceSpans".')
+    try:
+        return _gathered(log.items(otlp.convert(request, log.traces), 0))
+    except RecursionError:
+        raise BadInput(decode.TOO_DEEP) from None
+
+
+def _unpacked(raw: bytes) -> bytes:
+    return b"".join(lines.unpacked(io.BytesIO(raw), limits.EVENTS_BODY_BYTES))
+
+
+def _gathered(items: Iterable[Item]) -> list[Entry | Problem]:
+    kept: list[Entry | Problem] = []
+    problems = 0
+    for item in items:
+        if isinstance(item, Problem) and (problems := problems + 1) > BODY_PROBLEMS:
+            message = f"Past the limit of {BODY_PROBLEMS:,} problems, the rest was not read."
+            return [*kept, Problem(item.source, item.line, message)]
+        if not isinstance(item, Remark):
+            kept.append(item)
+    return kept

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
 
-from gatekeeper.rules.errors import BadInput
+from gatekeeper.rules.errors import BadInput, TooLarge
 
 # Of one line, and of one JSON document that is spread over many.
 DOCUMENT_BYTES = 128 * 1024 * 1024
@@ -31,8 +31,8 @@ Line = tuple[int, bytes | None]
 class Damaged(BadInput):
     """The file cannot be read beyond some point."""
 
-    def __init__(self, message: str = "The file is damaged or cut off here.") -> None:
-        super().__init__(message)
+    def __init__(self) -> None:
+        super().__init__("The file is damaged or cut off here.")
         self.line = 0
 
 
@@ -48,7 +48,7 @@ def unpacked(stream: BinaryIO, limit_bytes: int | None = None) -> Iterator[bytes
     for chunk in _gunzipped(chunks) if head.startswith(_GZIP) else chunks:
         size += len(chunk)
         if limit_bytes is not None and size > limit_bytes:
-            raise Damaged(f"Unpacked, it is past the limit of {limit_bytes:,} bytes. Split it.")
+            raise TooLarge(f"The content is past the limit of {limit_bytes:,} bytes. Split it.")
         yield chunk
 
 

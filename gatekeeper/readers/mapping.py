@@ -1,16 +1,20 @@
 """A team's own log format, described under `formats:` in the configuration."""
 
+import contextlib
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gatekeeper.readers import decode, native
-from gatekeeper.rules import exact, paths
+from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput, did_you_mean
 from gatekeeper.rules.exact import Args
-from gatekeeper.rules.schema import Mistake, Model, Name, refuse
+from gatekeeper.rules.schema import Mistake, Model, Name, OneOrMany, refuse
 from gatekeeper.rules.text import listed, quoted
+
+_ANY = "*"
 
 
 def _scalar_as_text(value: Any) -> Any:
@@ -19,11 +23,9 @@ def _scalar_as_text(value: Any) -> Any:
 
 def _check_time_format(layout: str) -> str:
     moment = datetime(2026, 3, 4, 17, 6, tzinfo=UTC)
-    try:
-        if datetime.strptime(moment.strftime(layout), layout).replace(tzinfo=UTC) == moment:  # noqa: DTZ007
+    with contextlib.suppress(ValueError, re.error):
+        if datetime.strptime(moment.strftime(layout), layout).replace(tzinfo=UTC) == moment:
             return layout
-    except Exception:  # noqa: S110 - strptime also raises re.error
-        pass
     raise ValueError(
         "give the date, hour and minute in strptime's codes, such as %d/%m/%Y %H:%M:%S"
     )
@@ -46,7 +48,7 @@ class FieldMapping(Model):
     constants: dict[Text, Text] = {}
     types: dict[Text, Text] = {}
     outcomes: dict[Text, Text] = {}
-    ignore: Texts | tuple[()] = ()
+    ignore: Annotated[tuple[Text, ...], OneOrMany] = ()
     time_format: Annotated[str, AfterValidator(_check_time_format)] | None = None
 
     @model_validator(mode="after")
@@ -54,7 +56,7 @@ class FieldMapping(Model):
         mistakes: list[Mistake] = []
         for part, names in (("fields", self.fields), ("constants", self.constants)):
             for name in names:
-                if name not in native.FIELDS and not name.startswith("args."):
+                if name not in native.FIELDS and not name.startswith(native.ARGUMENT):
                     hint = did_you_mean(name, native.FIELDS) or (
                         f" They are {listed([*sorted(native.FIELDS), 'args.NAME'])}."
                     )
@@ -71,13 +73,15 @@ class FieldMapping(Model):
         return [*self.match, *(own[:1] if "type" in self.constants else own)]
 
     def matches(self, record: Args) -> bool:
-        if not self.match:
-            return all(_pick(record, path) is not None for path in self.needs())
-        return all(
-            (value := _pick(record, path)) is not None
-            and ("*" in wanted or _folded(value) in map(_folded, wanted))
-            for path, wanted in self.match.items()
-        )
+        wanted = self.match or dict.fromkeys(self.needs(), (_ANY,))
+        try:
+            return all(
+                (value := _pick(record, path)) is not None
+                and (_ANY in values or _folded(value) in map(_folded, values))
+                for path, values in wanted.items()
+            )
+        except BadInput:
+            return False
 
     def convert(self, record: Args) -> Args:
         """`record` as native fields. What the mapping does not mention keeps its name."""
@@ -85,9 +89,7 @@ class FieldMapping(Model):
         fields = {key: value for key, value in record.items() if _folded(key) not in used}
         fields = native.renamed(fields)
         found = {name: _pick(record, path) for name, path in self.fields.items()} | self.constants
-        for name, value in sorted(found.items()):
-            if value is not None:
-                native.put(fields, name, value)
+        fields |= {name: value for name, value in found.items() if value is not None}
         for name, words in (("type", self.types), ("outcome", self.outcomes)):
             if words and fields.get(name) is not None:
                 said = _folded(fields[name])
@@ -126,7 +128,7 @@ def _pick(value: Any, path: str) -> Any:
         value = decode.loads(value)
     step, _, rest = path.partition(".")
     if isinstance(value, list):
-        item = paths.pick({"list": value}, f"list.{step}") if step.isascii() else None
+        item = value[int(step)] if step.isdecimal() and int(step) < len(value) else None
         return _pick(item, rest) if rest else item
     if not isinstance(value, dict):
         return None

@@ -21,7 +21,12 @@ LABELS = frozenset(
 )
 TEXTS = frozenset({"note", "text", "reason", "result", "error"})
 FIELDS = LABELS | TEXTS | {"time", "outcome", "args", "tokens", "status", "retryable"}
+TYPES = frozenset({*RANKS, "requested", "usage", "message", "deployed", "checkpoint", "restored"})
+ARGUMENT = "args."
 NOTE_CHARS = 200
+
+# What a format's reader gives: an event's native fields, a part it did not understand, or a remark.
+Draft = Args | BadInput | str
 
 _OK = "ok okay success succeeded successful done completed complete delivered true"
 _ERROR = "error err errored failed fail failure refused rejected denied false"
@@ -77,7 +82,9 @@ def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
 
 @lru_cache(maxsize=1024)
 def _folded(key: str) -> str:
-    return key.strip().lower()
+    name = key.strip().lower()
+    # An argument's own name keeps its case, as it would inside `args`.
+    return ARGUMENT + key.strip()[len(ARGUMENT) :] if name.startswith(ARGUMENT) else name
 
 
 def name_of(key: Any) -> str:
@@ -108,6 +115,8 @@ def _tidy(given: Args) -> Args:
             fields[name] = value
         elif name not in FIELDS and name != name_of(name):
             return _tidy(renamed(given))
+        elif name not in FIELDS and name.startswith(ARGUMENT):
+            return _tidy(_with_arguments(given))
         elif value is not None and not (type(value) is str and not value.strip()):
             value = _READERS.get(name, _other)(name, value)
             if value is not None:
@@ -124,17 +133,25 @@ def renamed(given: Args) -> Args:
     return fields
 
 
-def put(fields: Args, path: str, value: Any) -> None:
-    """Set a field, or with a path such as `args.payee.iban`, one argument."""
-    *steps, last = path.split(".")
-    if steps and isinstance(fields.get("args"), str):
-        fields["args"] = _args("args", fields["args"])
-    for step in steps:
-        inner = fields.get(step) or {}
-        if not isinstance(inner, dict):
-            raise BadInput(f"{quoted(step)} is no object, so it cannot hold {quoted(path)}.")
-        fields[step] = fields = dict(inner)
-    fields[last] = value
+def _with_arguments(given: Args) -> Args:
+    """Fields such as `args.payee.iban`, moved into `args`."""
+    fields, flat = dict[str, Any](), dict[str, Any]()
+    for name, value in given.items():
+        (flat if name_of(name).startswith(ARGUMENT) else fields)[name] = value
+    fields = renamed(fields)
+    args = _args("args", fields.get("args") or {})
+    for name, value in renamed(flat).items():
+        if value is None or value == "":
+            continue
+        inner: Any = args
+        fields["args"] = args
+        *steps, last = name.split(".")[1:]
+        for step in steps:
+            inner = inner.setdefault(step, {}) if isinstance(inner, dict) else None
+        if not isinstance(inner, dict) or last in inner:
+            raise BadInput(f"The argument {quoted(name)} is given twice. Give it once.")
+        inner[last] = exact.clean(value)
+    return fields
 
 
 def _label(name: str, value: Any) -> str:
@@ -167,8 +184,8 @@ def _args(_: str, value: Any) -> Args:
     return args
 
 
-def _tokens(name: str, value: Any) -> int:
-    if not (whole := _WHOLE.fullmatch(_word(name, value))):
+def tokens(value: Any) -> int:
+    if not (whole := _WHOLE.fullmatch(as_text(value).strip())):
         raise BadInput(
             f'"tokens" is {quoted(as_text(value))}. Give a whole number from 0, in plain digits.'
         )
@@ -224,7 +241,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(TEXTS, _text),
     "outcome": _word,
     "args": _args,
-    "tokens": _tokens,
+    "tokens": lambda _, value: tokens(value),
     "status": _status,
     "retryable": _flag,
 }
