@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli import demo, log, oncall, options, output, setup, tokens
+from gatekeeper.cli import audit, demo, log, oncall, options, output, setup, tokens
 from gatekeeper.rules.errors import Conflict, GatekeeperError
 
 app = typer.Typer(
@@ -41,6 +41,7 @@ def _gatekeeper(
 
 for _command in (demo.demo, setup.init, setup.check, setup.serve):
     app.command()(_command)
+app.command()(audit.audit)
 app.command("list")(oncall.list_)
 for _verb in (
     oncall.show,
