@@ -1,19 +1,24 @@
 """Runs a node behind uvicorn."""
 
+import asyncio
 import contextlib
 import logging
 import signal
 import socket
 import sys
 import threading
-from collections.abc import Generator
+import time
+from collections.abc import AsyncIterator, Generator
+from typing import Protocol
 
 import uvicorn
+from prometheus_client import CollectorRegistry
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from gatekeeper.api.app import create_app
+from gatekeeper.api.app import _problem, create_app
 from gatekeeper.config.load import Configuration
 from gatekeeper.node.node import Node
-from gatekeeper.rules.errors import BadInput
+from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.text import counted
 
 logger = logging.getLogger("gatekeeper")
@@ -21,17 +26,48 @@ logger = logging.getLogger("gatekeeper")
 _OPEN_FILES = 65_536
 
 
-async def serve(configuration: Configuration, listen: str) -> None:
+class Alongside(Protocol):
+    """More work for a node that serves. No node runs windows without a way in for a stop."""
+
+    def attach(self, node: Node, registry: CollectorRegistry) -> None:
+        """Before the node is up."""
+
+    async def run(self) -> None:
+        """Until it is cancelled. If it raises, the node stops."""
+
+    def unready(self) -> str | None:
+        """What is wrong, in words that anyone may read."""
+
+    async def close(self) -> None:
+        """After the node has closed."""
+
+
+def run(configuration: Configuration, listen: str, alongside: Alongside | None = None) -> None:
+    """`serve`, as the whole of a process."""
+    logging.Formatter.converter = time.gmtime
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%SZ")
+    logger.setLevel(logging.INFO)
+    for warning in configuration.warnings:
+        logger.warning("warning: %s", warning)
+    asyncio.run(serve(configuration, listen, alongside))
+
+
+async def serve(
+    configuration: Configuration, listen: str, alongside: Alongside | None = None
+) -> None:
     """Until SIGINT or SIGTERM."""
     # Bound first, so that a second `serve` by mistake changes no rulebook.
     with _bind(listen) as listener:
         node = await Node.open(configuration)
         # Each wait holds a socket, and a stop must always find one free.
         node.gate.waiters.room = _raise_open_file_limit() // 2
-        server = _Server(node)
+        app = create_app(node.gate, configuration.settings.formats)
+        if alongside:
+            alongside.attach(node, app.state.metrics.registry)
+        server = _Server(node, _ready_only_with(alongside, app) if alongside else app)
         with server.stopping_on_signals():
             try:
-                async with node.up():
+                async with node.up(), server.running(alongside):
                     logger.info(
                         "Listening on http://%s:%s, for %s.",
                         listen.rpartition(":")[0],
@@ -41,13 +77,25 @@ async def serve(configuration: Configuration, listen: str) -> None:
                     await server.serve([listener])
             finally:
                 await node.close()
+                if alongside:
+                    await alongside.close()
     logger.info("Stopped.")
 
 
+def _ready_only_with(alongside: Alongside, app: ASGIApp) -> ASGIApp:
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        why = alongside.unready() if scope["path"] == "/readyz" else None
+        await (_problem(Unavailable.status, Unavailable.code, why) if why else app)(
+            scope, receive, send
+        )
+
+    return answer
+
+
 class _Server(uvicorn.Server):
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, app: ASGIApp) -> None:
         config = uvicorn.Config(
-            create_app(node.gate),
+            app,
             lifespan="off",
             ws="none",
             log_config=None,
@@ -65,6 +113,20 @@ class _Server(uvicorn.Server):
         self._node.begin_closing()
         logger.info("Shutting down, once the attempts under way have ended.")
         await super().shutdown(sockets)
+
+    @contextlib.asynccontextmanager
+    async def running(self, alongside: Alongside | None) -> AsyncIterator[None]:
+        if alongside is None:
+            yield
+            return
+        work = asyncio.create_task(alongside.run())
+        work.add_done_callback(lambda _: setattr(self, "should_exit", True))
+        try:
+            yield
+        finally:
+            work.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await work
 
     @contextlib.contextmanager
     def capture_signals(self) -> Generator[None]:

@@ -1,0 +1,34 @@
+"""Running a Kafka worker."""
+
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from gatekeeper.cli import options
+from gatekeeper.cli.options import Config
+from gatekeeper.rules.errors import BadInput
+
+
+def worker(
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="In place of the configured address.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Run the gate as `serve` does, and also read events from Kafka and publish to it."""
+    if not (find_spec("faust") and find_spec("aiokafka")):
+        raise BadInput(
+            "The worker needs the `kafka` extra. In Gatekeeper's checkout, run: "
+            "pip install '.[kafka]'"
+        )
+    from gatekeeper.api import server
+    from gatekeeper.config.load import load
+    from gatekeeper.streams.worker import Worker
+
+    path = options.config_path(config)
+    configuration = load(path)
+    settings = configuration.settings
+    if settings.kafka is None:
+        raise BadInput(f'{path}: a worker needs the key "kafka", with "brokers" and "topics".')
+    server.run(configuration, listen or settings.listen, Worker(settings, settings.kafka))

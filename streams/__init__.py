@@ -1,0 +1,1 @@
+"""The Faust app behind `gatekeeper worker`. It is imported as `gatekeeper.streams`."""

@@ -1,0 +1,193 @@
+"""Faust's aiokafka driver, with the offsets taken out of Faust's hands.
+
+Faust commits what was acknowledged, guesses at gaps, and drops fetched records in a rebalance.
+Here one rule stands in for all that: nothing more is fetched until the last fetch is stored, or
+has been rewound. So all that lies before the consumer's position is stored, and the position is
+always safe to commit, whatever markers, aborted transactions or compacted records lie between.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Coroutine, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import CommitFailedError, KafkaConnectionError
+from faust.transport.drivers import aiokafka as stock
+from faust.types import TP, Message
+from mode import Service
+
+from gatekeeper.rules.times import SECOND, backoff_ms
+
+T = TypeVar("T")
+
+_FETCH_RECORDS = 1_000
+_FETCH_BYTES = 16 * 2**20
+_PATIENCE_SECONDS = 5
+
+
+@dataclass
+class Fetch:
+    """The records of one poll, on their way through Faust to the agent."""
+
+    starts: dict[TopicPartition, int]
+    ends: dict[TopicPartition, int]
+    awaited: set[tuple[str, int, int]]
+    records: list[Message] = field(default_factory=list)
+    stored: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def wait(self, seconds: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.stored.wait(), seconds)
+        return self.stored.is_set()
+
+
+class _Thread(stock.AIOKafkaConsumerThread):
+    """aiokafka runs here, so that a busy gate misses no heartbeat."""
+
+    consumer: "Consumer"
+
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        # Faust would read aborted transactions, unless it may start transactions of its own.
+        return AIOKafkaConsumer(
+            **self.consumer.options,
+            isolation_level="read_committed",
+            auto_offset_reset="earliest",
+            enable_auto_commit=False,
+            max_poll_records=_FETCH_RECORDS,
+            fetch_max_bytes=_FETCH_BYTES,
+            metadata_max_age_ms=30 * SECOND,
+            rebalance_timeout_ms=30 * SECOND,
+            # aiokafka rejoins only at the next poll, and Faust polls only once it has rejoined.
+            max_poll_interval_ms=2**31 - 1,
+        )
+
+    async def on_start(self) -> None:
+        failures = 0
+        while not self.should_stop:
+            try:
+                return await super().on_start()
+            except KafkaConnectionError:
+                failures += 1
+                await self._ensure_consumer().stop()
+                await self.sleep(backoff_ms(min(failures, 4)) / SECOND)
+
+    async def on_thread_stop(self) -> None:
+        # Leaving the group takes a broker, and there may be none.
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(super().on_thread_stop(), _PATIENCE_SECONDS)
+
+    async def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Unlike `call_thread`, this can be cancelled."""
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self.thread_loop))
+
+    async def fetch(self, seconds: float) -> tuple[Any, Fetch]:
+        client = self._ensure_consumer()
+        fetched = await client.getmany(timeout_ms=int(seconds * SECOND))
+        positions = client._subscription.subscription.assignment.all_consumed_offsets()
+        return fetched, Fetch(
+            starts={tp: records[0].offset for tp, records in fetched.items()},
+            ends={tp: position.offset for tp, position in positions.items()},
+            awaited={(r.topic, r.partition, r.offset) for rs in fetched.values() for r in rs},
+        )
+
+    async def rewind(self, starts: Mapping[TopicPartition, int]) -> None:
+        client = self._ensure_consumer()
+        for tp in starts.keys() & client.assignment():
+            client.seek(tp, starts[tp])
+
+    async def commit_ends(self, ends: Mapping[TopicPartition, int]) -> bool:
+        client = self._ensure_consumer()
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                if ours := {tp: ends[tp] for tp in ends.keys() & client.assignment()}:
+                    await client.commit(ours)
+        except (CommitFailedError, TimeoutError):
+            return False  # the next commit covers these, or the next owner reads them again
+        return True
+
+    async def check_group(self) -> None:
+        self._ensure_consumer()._coordinator.check_errors()
+
+
+class Consumer(stock.Consumer):
+    options: Mapping[str, Any]
+    _thread: _Thread
+    _fetch: Fetch | None = None
+    _committed: Mapping[TopicPartition, int] = {}
+    _draining = False
+
+    def collect(self, record: Message) -> Fetch | None:
+        """The fetch, if `record` is the last of it to arrive."""
+        fetch, place = self._fetch, (record.topic, record.partition, record.offset)
+        if fetch is None or place not in fetch.awaited:
+            return None  # left over from a fetch that was rewound
+        fetch.awaited.remove(place)
+        fetch.records.append(record)
+        return None if fetch.awaited else fetch
+
+    async def commit_fetch(self, fetch: Fetch) -> None:
+        """Call only when every record of it is in the database or the dead-letter topic."""
+        news = fetch.ends != self._committed
+        if news and await self._thread.run(self._thread.commit_ends(fetch.ends)):
+            self._committed = fetch.ends
+        fetch.stored.set()
+
+    async def drain(self) -> None:
+        """Fetch no more, and give what is under way some time to be stored."""
+        self._draining = True
+        if self._fetch:
+            await self._fetch.wait(2 * _PATIENCE_SECONDS)
+
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
+        if self._fetch and not await self._settle(self._fetch):
+            return {}
+        if self._draining:
+            await self.sleep(timeout)
+            return {}
+        records, fetch = await self._thread.run(self._thread.fetch(timeout))
+        self._fetch = fetch
+        self._read_offset.clear()  # or Faust would drop rewound records as repeats
+        if not records:
+            await self.commit_fetch(fetch)  # transaction markers move the position too
+        return records
+
+    async def _settle(self, fetch: Fetch) -> bool:
+        """Whether the next fetch may start."""
+        awaited = len(fetch.awaited)
+        if await fetch.wait(1):
+            return True
+        if not fetch.awaited or len(fetch.awaited) < awaited:
+            return False
+        self._fetch = None  # Faust has dropped some of it
+        await self._thread.run(self._thread.rewind(fetch.starts))
+        return True
+
+    async def wait_empty(self) -> None:
+        """Before partitions are given up: committing now spares the next owner a repeat."""
+        if self._fetch and not self._fetch.awaited and not self._draining:
+            await self._fetch.wait(_PATIENCE_SECONDS)
+
+    async def perform_seek(self) -> None:
+        """aiokafka starts each new assignment at its committed offsets, and `_settle` rewinds."""
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust's search for stalls reads its own offsets. Lag shows ours."""
+
+    def close(self) -> None:
+        """Faust calls this in a rebalance while it stops, and closes sockets on the wrong loop."""
+
+    @Service.task
+    async def _watch_group(self) -> None:
+        # Faust never asks, so a group that refused this worker would leave it waiting for ever.
+        async for _ in self.itertimer(1.0, name="group"):
+            if self._thread._consumer and self._thread._consumer._coordinator:
+                await self._thread.run(self._thread.check_group())
+
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+
+class Transport(stock.Transport):
+    Consumer = Consumer

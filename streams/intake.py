@@ -1,0 +1,110 @@
+"""Takes records into the gate. It returns only when each is stored or is a dead letter."""
+
+import asyncio
+import itertools
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+from faust.types import Message
+
+from gatekeeper import readers
+from gatekeeper.gate.gate import Gate
+from gatekeeper.gate.senders import Sender
+from gatekeeper.monitor.event import Entry, Problem
+from gatekeeper.node.service import report
+from gatekeeper.readers.mapping import FieldMapping
+from gatekeeper.rules import limits
+from gatekeeper.rules.errors import BadInput, Unavailable
+from gatekeeper.rules.times import SECOND, backoff_ms
+from gatekeeper.streams import dead_letters
+from gatekeeper.streams.connection import Trouble
+from gatekeeper.streams.dead_letters import DeadLetter, headers_of
+from gatekeeper.streams.producer import Producer
+from gatekeeper.streams.status import Status
+
+T = TypeVar("T")
+Read = list[tuple[Message, Entry]]
+Reasons = defaultdict[Message, list[str]]
+
+# One record may hold many events, so a fetch is read a part at a time.
+_PART_ENTRIES = 1_000
+_LONGEST_PAUSE_MS = 4 * SECOND
+
+
+class Intake:
+    def __init__(
+        self, gate: Gate, formats: Sequence[FieldMapping], producer: Producer, status: Status
+    ) -> None:
+        self._gate, self._formats, self._producer, self._status = gate, formats, producer, status
+
+    async def store(self, records: Sequence[Message]) -> None:
+        for topic in dict.fromkeys(record.topic for record in records):
+            own = [record for record in records if record.topic == topic]
+            reasons: Reasons = defaultdict(list)
+            sender, unread = Sender.of_topic(topic), iter(own)
+            # In a thread, so that a stop is answered while a large record is parsed.
+            while part := await asyncio.to_thread(self._read_part, unread, reasons):
+                ingest = partial(self._gate.ingest, sender, [entry for _, entry in part])
+                for no in (await self._insist("Storing events", ingest)).rejected:
+                    reasons[part[no.index][0]].append(no.message)
+            if letters := [DeadLetter(r, reasons[r]) for r in own if r in reasons]:
+                send = partial(dead_letters.send, self._producer, letters)
+                await self._insist("Sending dead letters", send)
+            self._status.dead_letters.labels(topic).inc(len(letters))
+            self._status.consumed.labels(topic).inc(len(own))
+
+    def _read_part(self, unread: Iterator[Message], reasons: Reasons) -> Read:
+        part: Read = []
+        for record in unread:
+            try:
+                items = self._read(record)
+            except Exception as error:
+                reasons[record].append(_reason(record, error))
+                continue
+            for item in items:
+                if isinstance(item, Entry):
+                    part.append((record, item))
+                else:
+                    line = f"Line {item.line}: " if len(items) > 1 else ""
+                    reasons[record].append(line + item.message)
+            if len(part) >= _PART_ENTRIES:
+                break
+        return part
+
+    def _read(self, record: Message) -> list[Entry | Problem]:
+        if record.value is None:
+            raise BadInput("The record is a tombstone, with no event in it.")
+        if len(record.value) > limits.EVENTS_BODY_BYTES:
+            raise BadInput(f"The record is past the limit of {limits.EVENTS_BODY_BYTES:,} bytes.")
+        if not record.value.strip():
+            raise BadInput("The record is empty.")
+        headers = {
+            name.lower(): value.decode(errors="replace")
+            for name, value in headers_of(record)
+            if value is not None
+        }
+        return readers.read_bytes(record.value, record.topic, self._formats, headers)
+
+    async def _insist(self, work: str, attempt: Callable[[], Awaitable[T]]) -> T:
+        """An outage is waited out. To move on would lose events."""
+        for failures in itertools.count(1):
+            try:
+                result = await attempt()
+            except Trouble as trouble:
+                self._status.failing(work, trouble)
+            except Unavailable as error:
+                self._status.failing(work, Trouble("The database is away.", error.message))
+            else:
+                break
+            await asyncio.sleep(min(backoff_ms(failures), _LONGEST_PAUSE_MS) / SECOND)
+        self._status.working(work)
+        return result
+
+
+def _reason(record: Message, error: Exception) -> str:
+    if isinstance(error, BadInput):
+        return error.message
+    report(f"{DeadLetter(record, ()).place} could not be processed", error)
+    return f"The gate failed on it, with {type(error).__name__}. The worker's log says why."

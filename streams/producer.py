@@ -1,0 +1,87 @@
+"""Sends records to Kafka, and says which of them it would not take."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from aiokafka import AIOKafkaProducer, errors
+
+from gatekeeper.rules import limits
+from gatekeeper.streams.connection import FAILURES, explained
+
+TIMEOUT_SECONDS = 8
+
+_ITS_OWN_FAULT = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]] = ()
+
+
+class Producer:
+    """For one topic, so that trouble with it holds up no other."""
+
+    def __init__(self, topic: str, brokers: Sequence[str], options: Mapping[str, Any]) -> None:
+        self.topic = topic
+        self._options = {**options, "bootstrap_servers": list(brokers)}
+        self._client: Any = None
+
+    async def send(self, records: Sequence[Outgoing]) -> list[int]:
+        """The indexes of the records that Kafka refuses. Every replica in sync has the others.
+
+        Raises Trouble if that is unknown. Some may then have arrived.
+        """
+        try:
+            await self._send_together(records)
+        except _ITS_OWN_FAULT:
+            if len(records) == 1:
+                return [0]
+            # Kafka refuses a whole batch, so the rest must be parted from the one at fault.
+            half = len(records) // 2
+            first, second = await self.send(records[:half]), await self.send(records[half:])
+            return first + [half + index for index in second]
+        except FAILURES as error:
+            raise explained(error, self.topic) from None
+        return []
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            # What is unacknowledged has been given up on, and `stop` would wait for it for ever.
+            client._message_accumulator.fail_all(errors.ProducerClosed())
+            with contextlib.suppress(*FAILURES):
+                await asyncio.wait_for(client.stop(), 1)
+            await client.client.close()
+
+    async def _send_together(self, records: Sequence[Outgoing]) -> None:
+        receipts: list[asyncio.Future[object]] = []
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                client = self._client or await self._start()
+                for r in records:
+                    sent = client.send(self.topic, r.value, r.key, headers=list(r.headers))
+                    receipts.append(await sent)
+                await asyncio.gather(*receipts)
+        except BaseException:
+            # After a failed batch, an idempotent producer's sequence numbers are out of step.
+            for receipt in receipts:
+                receipt.cancel()
+            await self.close()
+            raise
+
+    async def _start(self) -> Any:
+        self._client = AIOKafkaProducer(
+            **self._options,
+            acks="all",
+            enable_idempotence=True,
+            compression_type="gzip",  # a dead letter may have fitted its topic only compressed
+            max_batch_size=256 * 1024,
+            max_request_size=2 * limits.EVENTS_BODY_BYTES,
+        )
+        await self._client.start()
+        return self._client

@@ -1,0 +1,73 @@
+"""Takes one feed from the outbox to its topic. A record may arrive twice, but is never lost."""
+
+import logging
+from functools import partial
+
+from gatekeeper.node.service import Service
+from gatekeeper.rules.times import MINUTE, SECOND
+from gatekeeper.store import outbox
+from gatekeeper.store.outbox import Parcel
+from gatekeeper.store.store import Store
+from gatekeeper.store.transaction import Commit, Transaction
+from gatekeeper.streams.connection import Trouble
+from gatekeeper.streams.producer import TIMEOUT_SECONDS, Outgoing, Producer
+from gatekeeper.streams.status import Status
+from gatekeeper.streams.watch import Watch
+
+logger = logging.getLogger("gatekeeper")
+
+_LEASE_MS = (TIMEOUT_SECONDS + 2) * SECOND
+_PASS = 200
+
+
+class Publisher(Service):
+    def __init__(
+        self, store: Store, channel: str, producer: Producer, watch: Watch, status: Status
+    ) -> None:
+        super().__init__()
+        self._store, self._channel, self._producer = store, channel, producer
+        self._watch, self._status = watch, status
+        store.listeners.append(self._committed)
+
+    async def run_once(self) -> int | None:
+        # A worker that cannot reach Kafka leaves the rows to one that can.
+        if not self._watch.usable.is_set():
+            return None
+        work = f"Publishing {self._channel}"
+        if not (parcels := await self._store.write(self._lease)):
+            self._status.working(work)
+            return None
+        records = [Outgoing(parcel.key.encode(), parcel.document.encode()) for parcel in parcels]
+        try:
+            refused = [parcels[index] for index in await self._producer.send(records)]
+        except Trouble as trouble:
+            self._status.failing(work, trouble)
+            return None
+        self._status.working(work)
+        self._status.published.labels(self._producer.topic).inc(len(parcels) - len(refused))
+        await self._store.write(partial(_settle, parcels, refused))
+        for parcel in refused:
+            logger.error(
+                "The record for %s is too large for %s, and is put off for 5 minutes. "
+                "Raise the topic's max.message.bytes.",
+                parcel.key,
+                self._producer.topic,
+            )
+        return 0 if len(parcels) == _PASS else None
+
+    def _lease(self, tx: Transaction) -> list[Parcel]:
+        now_ms = tx.world.now.wall_ms
+        until_ms = now_ms + _LEASE_MS
+        return outbox.lease(tx.flush(), self._channel, now_ms=now_ms, until_ms=until_ms, most=_PASS)
+
+    def _committed(self, commit: Commit) -> None:
+        if self._channel in commit.channels:
+            self.wake.set()
+
+
+def _settle(parcels: list[Parcel], refused: list[Parcel], tx: Transaction) -> None:
+    for parcel in parcels:
+        if parcel in refused:
+            outbox.postpone(tx.connection, parcel.id, tx.world.now.wall_ms + 5 * MINUTE)
+        else:
+            tx.drop_parcel(parcel.id)
