@@ -7,7 +7,8 @@ INSTALLED := .venv/.installed
 # Modules are compiled as they are first used, and the tests start hundreds of processes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint format bench constraints
+.DELETE_ON_ERROR:
+.PHONY: demo test lint format bench stack constraints
 
 demo: $(RUNNABLE)
 	@$(BIN)/gatekeeper demo
@@ -27,6 +28,15 @@ format: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+stack: $(INSTALLED)
+	@exec $(BIN)/python -m stack
+
+# The secrets of docker-compose.yml. Nothing remakes them: the database keeps its first password.
+.env:
+	@umask 077 && $(PYTHON) -c 'import secrets, sys; [print(f"{name}={secrets.token_hex(24)}") for name in sys.argv[1:]]' \
+		POSTGRES_PASSWORD GRAFANA_PASSWORD GRAFANA_SECRET_KEY > $@
+	@echo "Wrote new secrets to .env."
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

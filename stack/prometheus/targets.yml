@@ -1,0 +1,3 @@
+- {targets: ["gate:8470"], labels: {instance: gate}}
+- {targets: ["worker-1:8470"], labels: {instance: worker-1}}
+- {targets: ["worker-2:8470"], labels: {instance: worker-2}}
