@@ -1,43 +1,26 @@
 """Reading an export of the log, however it was saved on its way to the auditor."""
 
-import codecs
-import contextlib
-import gzip
-import io
 import sys
-import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from gatekeeper.readers import lines as saved
 from gatekeeper.rules import chain, exact
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.verify import Verifier
 from gatekeeper.rules.views import Checkpoint
 
-LINE_CHARS = 64 * 1024 * 1024
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError)
+_CHECKPOINT_LINES = 100
 
 Line = tuple[int, Any]
 
 
-class Damaged(BadInput):
-    """The file's compression or encoding breaks off."""
-
-
 def read(path: Path) -> Iterator[Line]:
     """Each line that is not blank, with its number: parsed, or the `BadInput` that it gave."""
-    number = 0
-    try:
-        with _open(path) as text:
-            for number, line in enumerate(iter(lambda: text.readline(LINE_CHARS), ""), 1):
-                if len(line) == LINE_CHARS:
-                    yield number, BadInput("No record is as long as that.")
-                    return
-                if line := line.lstrip("\ufeff").strip():
-                    yield number, _parsed(line)
-    except _DAMAGE:
-        yield number + 1, Damaged("The file is damaged or cut off here.")
+    for number, text in _texts(path):
+        yield number, text if isinstance(text, BadInput) else _parsed(text)
 
 
 def verify(lines: Iterable[Line], verifier: Verifier, path: Path) -> None:
@@ -46,7 +29,7 @@ def verify(lines: Iterable[Line], verifier: Verifier, path: Path) -> None:
         if ended:
             verifier.problem(f"Line {number} comes after the checkpoint that ends the export.")
         ended = _is_checkpoint(entry)
-        recognised |= ended or isinstance(entry, Damaged) or _is_record(entry)
+        recognised |= ended or isinstance(entry, saved.Damaged) or _is_record(entry)
         if isinstance(entry, BadInput):
             verifier.problem(f"Line {number} is not a record. {entry.message}")
         elif ended:
@@ -67,12 +50,12 @@ def verify(lines: Iterable[Line], verifier: Verifier, path: Path) -> None:
 
 def last_checkpoint(path: Path) -> Checkpoint:
     """From an export, or from what `log checkpoint` or the API gave, on one line or several."""
+    texts = [text for _, text in deque(_texts(path), _CHECKPOINT_LINES)]
     last = None
-    for _, entry in read(path):
-        last = entry
-    if isinstance(last, BadInput) and path.is_file():
-        with contextlib.suppress(*_DAMAGE), _open(path) as text:
-            last = _parsed(text.read(LINE_CHARS))
+    if texts and isinstance(texts[-1], str):
+        last = _parsed(texts[-1])
+        if isinstance(last, BadInput):
+            last = _parsed("\n".join(map(str, texts)))
     checkpoint = chain.read_checkpoint(
         last["checkpoint"] if last and _is_checkpoint(last) else last
     )
@@ -99,12 +82,15 @@ def _parsed(text: str) -> Any:
         return error
 
 
-@contextlib.contextmanager
-def _open(path: Path) -> Iterator[io.TextIOWrapper]:
+def _texts(path: Path) -> Iterator[tuple[int, str | BadInput]]:
     with open(sys.stdin.fileno() if str(path) == "-" else path, "rb") as file:
-        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        # A byte that is not text is an edit, which is kept for the record's hash to show.
-        if stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            yield io.TextIOWrapper(stream, "utf-16", errors="surrogatepass")
-        else:
-            yield io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape")
+        try:
+            for number, raw in saved.read(file):
+                if raw is None:
+                    yield number, BadInput("No record is as long as that.")
+                    return
+                # A byte that is not text is an edit, which is kept for the record's hash to show.
+                if text := raw.decode(errors="surrogateescape").lstrip("\ufeff").strip():
+                    yield number, text
+        except saved.Damaged as error:
+            yield error.line, error

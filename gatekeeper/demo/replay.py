@@ -11,7 +11,8 @@ from gatekeeper.client.session import Session
 from gatekeeper.config.load import Configuration
 from gatekeeper.config.settings import Settings
 from gatekeeper.demo.packs import Pack
-from gatekeeper.demo.transcript import Call, Run
+from gatekeeper.demo.transcript import Run
+from gatekeeper.readers.chat import Call
 from gatekeeper.rules.change import Notice
 from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.errors import BadInput, Conflict

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from gatekeeper.demo.packs import Pack
 from gatekeeper.demo.replay import Fate, Played, Write
-from gatekeeper.demo.transcript import Call
+from gatekeeper.readers.chat import Call
 from gatekeeper.rules import exact
 
 

@@ -1,5 +1,6 @@
 """A file gives the same runs however it was saved, or says what is wrong with it."""
 
+import gzip
 import json
 
 import pytest
@@ -26,6 +27,7 @@ def cancelling(reservation, id_):
     [
         pytest.param(PRETTY.encode("utf-8-sig"), id="BOM"),
         pytest.param(PRETTY.replace("\n", "\r\n").encode(), id="CRLF"),
+        pytest.param(gzip.compress(PRETTY.encode()), id="gzip"),
         pytest.param(PRETTY.encode("utf-16"), id="UTF-16"),
         pytest.param(PRETTY.encode("utf-16-be"), id="UTF-16 with no BOM"),
         pytest.param(f"{json.dumps(RUN)}\r\n\r\n{json.dumps(RUN)}\r\n".encode(), id="NDJSON"),
@@ -49,11 +51,11 @@ def test_a_single_run_needs_no_array(tmp_path):
         (b"", "no recorded run"),
         (b'{"runs": 3}', "no recorded run"),
         (b"[1, null]", "no recorded run"),
-        (b'[\n{"traj": [', r"given:2: this is not JSON"),
+        (b'[\n{"traj": [', r"given:2: This is not JSON"),
         (b'{"traj": [], "traj": []}', "appears twice"),
-        (b"\x1f\x8b\x08\xff", "not Unicode text"),
-        pytest.param(b"[" * 100_000, "nesting too deep", id="deep"),
-        pytest.param(b"1" * 10_000, "number is too long", id="long"),
+        (b"\x1f\x8b\x08\xff", "damaged or cut off"),
+        pytest.param(b"[" * 100_000, "nested deeper", id="deep"),
+        pytest.param(b"1" * 10_000, "no recorded run", id="long"),
     ],
 )
 def test_a_file_that_cannot_be_read(tmp_path, raw, cause):
@@ -96,7 +98,7 @@ def test_bad_arguments_are_reported_and_hide_nothing(tmp_path, arguments):
         [asks(None), answer("done")],
         [asks({"function": {"name": 3}}), answer("done")],
         [{"role": "assistant", "tool_calls": "cancel"}],
-        [{"role": "assistant", "function_call": {"name": "cancel_reservation"}}],
+        [{"role": "assistant", "content": [{"toolUse": {"name": "cancel_reservation"}}]}],
     ],
 )
 def test_a_bad_message_or_run_is_reported_and_hides_nothing(tmp_path, bad):
