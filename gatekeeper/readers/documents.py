@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from gatekeeper.readers import decode, lines
+from gatekeeper.readers import decode, lines, plain
 from gatekeeper.readers.lines import Damaged, Line
 from gatekeeper.rules.errors import BadInput
 
@@ -26,12 +26,19 @@ _MEMBER = re.compile(r'"(?!events")[^"\\]*"\s*:\s*', re.IGNORECASE)
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
-def records(given: Iterator[Line]) -> Iterator[Record]:
-    """A record on a line of its own comes out before the next line is asked for."""
-    quickly, by_line = decode.quickly, False
+def records(given: Iterator[Line], source: str | None = None) -> Iterator[Record]:
+    """A record on a line of its own comes out before the next line is asked for.
+
+    With a `source`, a line that is a plain event comes out as its `Entry`.
+    """
+    short, quickly, by_line = plain.entry, decode.quickly, False
     opened: tuple[int, bytes] | None = None
     try:
         for number, raw in given:
+            if source is not None and raw and not opened and (entry := short(raw, source, number)):
+                by_line = True
+                yield number, 0, entry
+                continue
             value = quickly(raw) if raw else None
             if opened and (raw is None or raw.strip()):
                 first, opened = opened, None

@@ -30,6 +30,8 @@ TITLE_LINES = 1_000
 MESSAGES = 100_000
 
 _REMARKS = 30
+_REQUIRED = frozenset(native.REQUIRED)
+_NATIVE = "native events"
 _TITLE_BYTES = 4_096
 _KNOWN = (
     "Give events as JSON or CSV, CloudEvents, OTLP or Langfuse traces, or a chat transcript, "
@@ -53,7 +55,6 @@ class Log:
         self.source, self.mappings = source, mappings
         self.traces = Traces()
         self.recognised = False  # whether any record was in a known format
-        self._native = False
         self._said: set[str] = set()
         self._messages: list[Any] = []
         self._messages_line = 0
@@ -71,7 +72,12 @@ class Log:
 
     def record(self, value: Any, line: int, place: int = 0) -> Iterator[Item]:
         """`place` tells apart the items of an array, which may share a line."""
-        for item in self._record(value, line):
+        quick = self.recognised and not self.mappings and type(value) is dict
+        if quick and value.keys() >= _REQUIRED and "specversion" not in value:
+            items: Iterable[Item] = self._event(value, line)
+        else:
+            items = self._record(value, line)
+        for item in items:
             if place and isinstance(item, Problem):
                 yield Problem(self.source, item.line, f"Item {place}: {item.message}")
             else:
@@ -136,15 +142,11 @@ class Log:
             yield Problem(self.source, 0, error.message)
 
     def _json(self, given: Iterator[Line]) -> Iterator[Item]:
-        for line, place, value in documents.records(given):
-            # Most of an audit's time goes here, so a plain event takes a short cut.
-            if (
-                self._native
-                and type(value) is dict
-                and ("id" in value and "time" in value and "type" in value)
-                and not (place or "specversion" in value)
-            ):
-                yield from self._event(value, line)
+        for line, place, value in documents.records(given, None if self.mappings else self.source):
+            if type(value) is Entry:
+                if not self.recognised:
+                    yield from self._format(_NATIVE)
+                yield value
             else:
                 yield from self.record(value, line, place)
 
@@ -199,8 +201,7 @@ class Log:
             yield from self._format("CloudEvents")
             yield from self._event(cloudevents.convert(record), line)
         elif required == len(native.REQUIRED):
-            self._native = not self.mappings
-            yield from self._format("native events")
+            yield from self._format(_NATIVE)
             yield from self._event(record, line)
         elif otlp.matches(record):
             yield from self._format("OTLP traces")

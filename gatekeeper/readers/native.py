@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
-from hashlib import sha256
+from hashlib import blake2b
 from typing import Any
 
 from gatekeeper.monitor.event import RANKS, Entry, Event
@@ -22,6 +22,7 @@ LABELS = frozenset(
 TEXTS = frozenset({"note", "text", "reason", "result", "error"})
 FIELDS = LABELS | TEXTS | {"time", "outcome", "args", "tokens", "status", "retryable"}
 TYPES = frozenset({*RANKS, "requested", "usage", "message", "deployed", "checkpoint", "restored"})
+WITH_ACTION = ("executed", "requested")
 ARGUMENT = "args."
 NOTE_CHARS = 200
 
@@ -54,7 +55,7 @@ def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
     if type_ not in RANKS:
         fields["type"] = type_ = _label("type", type_.lower())
     outcome = _outcome(type_, fields) if "outcome" in fields else None
-    if "action" not in fields and type_ in ("executed", "requested"):
+    if "action" not in fields and type_ in WITH_ACTION:
         raise BadInput(f'An event of the type "{type_}" needs an "action". Name what was called.')
     note = get("note") or get("text") or get("error")
     # By position, which is much quicker.
@@ -62,7 +63,7 @@ def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
         time_us,
         RANKS.get(type_, 0),
         id_,
-        _digest(fields),
+        digest(_canonical(fields)),
         type_,
         get("run"),
         get("agent"),
@@ -78,6 +79,10 @@ def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
         line,
     )
     return Entry(event, fields), zoned
+
+
+def digest(canonical: bytes) -> str:
+    return blake2b(canonical, digest_size=16).hexdigest()
 
 
 @lru_cache(maxsize=1024)
@@ -111,7 +116,7 @@ def _tidy(given: Args) -> Args:
                 value = _label(name, value)
             if value:
                 fields[name] = value
-        elif name in _AS_GIVEN and type(value) is str and value.isalnum():
+        elif name == "time" and type(value) is str and value.strip():
             fields[name] = value
         elif name not in FIELDS and name != name_of(name):
             return _tidy(renamed(given))
@@ -222,7 +227,7 @@ def _outcome(type_: str, fields: Args) -> str | None:
     return word if word.isalpha() and len(word) < NOTE_CHARS else visible(word, NOTE_CHARS)
 
 
-def _digest(fields: Args) -> str:
+def _canonical(fields: Args) -> bytes:
     try:
         spelt = exact.canonical(fields)
     except UnicodeEncodeError:
@@ -232,10 +237,9 @@ def _digest(fields: Args) -> str:
             f"The event is larger than the limit of {limits.EVENT_BYTES:,} bytes. "
             "Store large content elsewhere and pass a reference to it."
         )
-    return sha256(spelt).hexdigest()[:32]
+    return spelt
 
 
-_AS_GIVEN = frozenset({"outcome"})
 _READERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(LABELS, _label),
     **dict.fromkeys(TEXTS, _text),
