@@ -5,6 +5,7 @@ a file again from its start, which is safe: an event that is read twice counts o
 """
 
 import io
+import math
 import os
 import re
 import stat
@@ -45,7 +46,6 @@ class Follower:
         self._open: dict[Inode, _Reading] = {}
         self._settled: dict[Inode, Stamp] = {}  # files that need no reading unless they change
         self._noted: set[object] = set()
-        self._crowded = False
         for name in self._rotated():
             if status := self._status(name):
                 self._settled[_inode(status)] = stamp(status)
@@ -56,13 +56,13 @@ class Follower:
     def run(self, judge: Callable[[], None]) -> None:
         """Until `stopping`, or until every input was a pipe and has ended."""
         only_pipes = all(map(_is_pipe, self._names))
-        judged_at = float("inf")  # a backlog that is half read would give findings to withdraw
+        judged_at = math.inf  # a backlog that is half read would give findings to withdraw
         try:
             self._scan()
             while not self.stopping and (self._open or not only_pipes):
                 time.sleep(POLL_SECONDS)
                 tails = [reading.tail for reading in self._open.values()]
-                if judged_at == float("inf") and all(t.caught_up or t.is_pipe for t in tails):
+                if judged_at == math.inf and all(t.caught_up or t.is_pipe for t in tails):
                     judged_at = time.monotonic()
                 late = time.monotonic() - judged_at > _LONGEST_UNJUDGED_SECONDS
                 if late or all(tail.waiting for tail in tails):
@@ -70,29 +70,41 @@ class Follower:
                         judge()
                     judged_at = time.monotonic()
                 self._scan()
-            self._scan()
-            while self._crowded:
-                self._end_all()
-                self._scan(again=False)
+            self._finish()
         finally:
             self._end_all()
             self._pool.shutdown()
 
-    def _scan(self, *, again: bool = True) -> None:
+    def _scan(self) -> None:
         for inode in [inode for inode, reading in self._open.items() if reading.done.done()]:
             self._close(inode)
-        present: set[Inode] = set()
-        self._crowded = False
+        present, crowded = set(), False
+        for name, inode, due in self._files():
+            present.add(inode)
+            if due and len(self._open) == MOST_OPEN:
+                crowded = True
+            elif due:
+                self._start(name)
+        for inode, reading in self._open.items():
+            usual = math.inf if inode in present else _ORPHAN_PATIENCE_SECONDS
+            reading.tail.patience_seconds = _CROWDED_PATIENCE_SECONDS if crowded else usual
+
+    def _finish(self) -> None:
+        """Read all that has been written by now, whether or not its file is open."""
+        tails = {inode: reading.tail for inode, reading in self._open.items()}
+        self._end_all()
+        for name, inode, due in self._files():
+            if due and not (inode in tails and tails[inode].stopped):
+                self._start(name)
+                self._end_all()
+
+    def _files(self) -> Iterator[tuple[str, Inode, bool]]:
+        """Each with whether it holds something that is not being read."""
         for name in (*self._named(), *self._rotated()):
             if status := self._status(name):
-                present.add(inode := _inode(status))
-                settled = self._settled.get(inode)
-                due = settled is None or (again and settled != stamp(status))
-                if due and inode not in self._open:
-                    self._start(name)
-        for inode, reading in self._open.items():
-            usual = float("inf") if inode in present else _ORPHAN_PATIENCE_SECONDS
-            reading.tail.patience_seconds = _CROWDED_PATIENCE_SECONDS if self._crowded else usual
+                inode = _inode(status)
+                changed = self._settled.get(inode) != stamp(status)
+                yield name, inode, changed and inode not in self._open
 
     def _named(self) -> Iterator[str]:
         for found in inputs.find(self._names):
@@ -125,9 +137,6 @@ class Follower:
             return None
 
     def _start(self, name: str) -> None:
-        if len(self._open) == MOST_OPEN:
-            self._crowded = True
-            return
         try:
             stdin = name == inputs.STDIN
             descriptor = os.dup(0) if stdin else os.open(name, os.O_RDONLY | os.O_NONBLOCK)

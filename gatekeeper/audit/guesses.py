@@ -12,7 +12,7 @@ _VERBS = {
     for kind, verbs in {
         "read": "get list search find read fetch query lookup look retrieve view show describe "
         "check count calculate compute think inspect browse grep glob ls cat select validate "
-        "verify analyze analyse summarize summarise parse preview download",
+        "verify analyze analyse summarize summarise parse preview download extract",
         "transfer": "pay transfer refund charge book buy purchase sell withdraw deposit wire "
         "payout checkout exchange return",
         "send": "send email mail notify reply forward invite sms",

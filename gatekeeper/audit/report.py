@@ -88,9 +88,11 @@ class Report:
         yield from self._wrap(f"Incident {number}: {_title(incident)}")
         yield from self._wrap(_share(incident.affected, incident.total), "  Affected  ")
         yield from self._wrap(_window(incident), "  Exposed   ")
-        yield "  Timeline" if incident.opened_at else "  Timeline, in the order of the log"
         self._day = incident.opened_at.date() if incident.opened_at else None
-        for step in incident.timeline:
+        # Without times, nothing is known to have come first.
+        steps = incident.timeline if incident.opened_at else []
+        yield from ["  Timeline"] if steps else []
+        for step in steps:
             label = step.kind.replace("_", " ").capitalize()
             text = step.text if step.kind in ("event", "contained") else f"{label}: {step.text}"
             yield from self._timed(step.time, text, "    ")
@@ -100,7 +102,10 @@ class Report:
         yield from self._more(findings, "finding", "    ")
 
     def _finding(self, finding: Finding, lead: str, *, proof: bool = True) -> Iterator[str]:
-        yield from self._timed(moment(finding.time_us, finding.timed), finding.message, lead)
+        text = finding.message
+        if finding.run and finding.action and not finding.subject:
+            text += f" (Run {_name(finding.run)}.)"
+        yield from self._timed(moment(finding.time_us, finding.timed), text, lead)
         events, lead = finding.events if proof else (), lead + "  " * 2
         for event in self._some(events, "event"):
             yield from self._wrap(f"{_place(event)} {_what(event)}", lead, hang=2)
@@ -203,7 +208,9 @@ def _place(at: Event | Problem) -> str:
 
 
 def _what(event: Event) -> str:
-    return " ".join(_name(word) for word in (event.agent, event.type, event.outcome) if word)
+    """A transcript's events share a line, so the id says which is meant."""
+    words = (event.agent, event.type, event.outcome, None if event.timed else f"({event.id})")
+    return " ".join(_name(word) for word in words if word)
 
 
 def _share(affected: int, total: int) -> str:
@@ -216,7 +223,7 @@ def _share(affected: int, total: int) -> str:
 def _window(incident: Incident) -> str:
     opened, closed, seconds = incident.opened_at, incident.closed_at, incident.exposure_seconds
     if opened is None or seconds is None:
-        return "unknown: these logs have no times"
+        return "unknown: these logs have no times, so there is no timeline"
     start, lasted = f"{opened:%Y-%m-%d %H:%M:%S}", format_duration(round(seconds) * SECOND)
     if seconds >= 60:
         lasted += f" ({round(seconds):,} s)"

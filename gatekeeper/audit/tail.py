@@ -1,6 +1,7 @@
 """A file or a pipe as a stream that waits at its end for more."""
 
 import io
+import math
 import os
 import select
 import stat
@@ -32,8 +33,9 @@ class Tail(io.RawIOBase):
         self.has_events = False  # its reader's word that it is a log of lines
         self.caught_up = False  # it has reached the end at least once
         self.waiting = False  # its reader has used all that there is
-        self.patience_seconds = float("inf")  # it ends once it has been quiet this long
+        self.patience_seconds = math.inf  # it ends once it has been quiet this long
         self.truncated = False
+        self.stopped = False  # it ended because it was told to, with all that there was
         self.stamp: Stamp = (0, 0)  # from just before the last read
         self._descriptor = descriptor
         self._position, self._last, self._ended = 0, b"", False
@@ -70,7 +72,7 @@ class Tail(io.RawIOBase):
                     buffer[: len(data)] = data
                     return len(data)
             elif stop_at is not None or self._is_over():
-                self._ended = True
+                self._ended, self.stopped = True, stop_at is not None
             elif not self._ended:
                 self.waiting = self.caught_up = True
                 if not self.is_pipe:
