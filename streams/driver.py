@@ -134,11 +134,11 @@ class Consumer(stock.Consumer):
             self._committed = fetch.ends
         fetch.stored.set()
 
-    async def drain(self) -> None:
+    async def drain(self, seconds: float) -> None:
         """Fetch no more, and give what is under way some time to be stored."""
         self._draining = True
         if self._fetch:
-            await self._fetch.wait(2 * _PATIENCE_SECONDS)
+            await self._fetch.wait(seconds)
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
         if self._fetch and not await self._settle(self._fetch):

@@ -15,7 +15,6 @@ from gatekeeper.gate.senders import Sender
 from gatekeeper.monitor.event import Entry, Problem
 from gatekeeper.node.service import report
 from gatekeeper.readers.mapping import FieldMapping
-from gatekeeper.rules import limits
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.times import SECOND, backoff_ms
 from gatekeeper.streams import dead_letters
@@ -38,6 +37,7 @@ class Intake:
         self, gate: Gate, formats: Sequence[FieldMapping], producer: Producer, status: Status
     ) -> None:
         self._gate, self._formats, self._producer, self._status = gate, formats, producer, status
+        self.stalled = False
 
     async def store(self, records: Sequence[Message]) -> None:
         for topic in dict.fromkeys(record.topic for record in records):
@@ -76,10 +76,6 @@ class Intake:
     def _read(self, record: Message) -> list[Entry | Problem]:
         if record.value is None:
             raise BadInput("The record is a tombstone, with no event in it.")
-        if len(record.value) > limits.EVENTS_BODY_BYTES:
-            raise BadInput(f"The record is past the limit of {limits.EVENTS_BODY_BYTES:,} bytes.")
-        if not record.value.strip():
-            raise BadInput("The record is empty.")
         headers = {
             name.lower(): value.decode(errors="replace")
             for name, value in headers_of(record)
@@ -98,7 +94,9 @@ class Intake:
                 self._status.failing(work, Trouble("The database is away.", error.message))
             else:
                 break
+            self.stalled = True
             await asyncio.sleep(min(backoff_ms(failures), _LONGEST_PAUSE_MS) / SECOND)
+        self.stalled = False
         self._status.working(work)
         return result
 

@@ -18,6 +18,8 @@ from gatekeeper.streams.publisher import Publisher
 from gatekeeper.streams.status import Status
 from gatekeeper.streams.watch import Watch
 
+_DRAIN_SECONDS = 10
+
 
 class Worker:
     """What `api.server.serve` runs alongside the API."""
@@ -25,8 +27,9 @@ class Worker:
     def __init__(self, settings: Settings, kafka: KafkaSettings) -> None:
         self._kafka, self._formats, self._options = kafka, settings.formats, client_options(kafka)
         self._producers: list[Producer] = []
-        for library in ("aiokafka", "faust", "mode"):
-            # They log each retry with a traceback. The worker says what matters, once.
+        for library in ("aiokafka", "faust", "mode", __package__):
+            # They log each retry with a traceback, and Faust's subclasses do so under this
+            # package's name. The worker says what matters, once.
             logging.getLogger(library).setLevel(logging.CRITICAL + 1)
 
     def attach(self, node: Node, registry: CollectorRegistry) -> None:
@@ -51,8 +54,7 @@ class Worker:
             await asyncio.shield(starting)
             await app.wait_until_stopped()
         finally:
-            if not app.crashed:
-                await app.consumer.drain()
+            await app.consumer.drain(0 if app.crashed or self._intake.stalled else _DRAIN_SECONDS)
             crash = app.crash_reason
             await app.stop()
             await asyncio.wait([starting])

@@ -51,7 +51,7 @@ def test_a_worker_reads_and_publishes_over_tls_with_scram(
 
     worker = new_worker(kafka=topics.settings(requests=BILLING) | secure | {"sasl": SCRAM}).start()
 
-    eventually(lambda: "delivered" in [m["state"] for m in topics.messages("decisions")])
+    eventually(topics.delivered)
     assert bank.payments == [("A-7", 500)]
     assert worker.wait_until_ready().terminate() == 0
     assert PASSWORD not in worker.output

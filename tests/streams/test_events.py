@@ -19,16 +19,11 @@ def test_requests_are_paid_once_and_each_decision_is_published(topics, new_worke
         topics.send("requests", request(f"A-{n}", note="x" * 500), compression=codec)
     worker = new_worker(kafka=topics.settings(requests=BILLING)).start()
 
-    def delivered():
-        return {
-            m["id"] for m in topics.messages("decisions") if m["state"] == "delivered" and "id" in m
-        }
-
-    eventually(lambda: len(delivered()) == 5)
+    eventually(lambda: len(topics.delivered()) == 5)
     topics.wait_until_committed("requests")
 
     assert sorted(bank.payments) == [(f"A-{n}", 500) for n in range(1, 6)]
-    assert {record.key.decode() for record in topics.records("decisions")} == delivered()
+    assert {record.key.decode() for record in topics.records("decisions")} == topics.delivered()
     assert worker.metric("gatekeeper_kafka_consumed_total", topic=topics["requests"]) == 7
     assert worker.metric("gatekeeper_kafka_published_total", topic=topics["decisions"]) >= 10
     assert worker.terminate() == 0
@@ -140,10 +135,5 @@ def test_the_review_timeouts_come_to_18_of_120_over_20_minutes(topics, new_worke
     assert (incident["affected"], incident["total"]) == (18, 120)
     assert incident["exposure_seconds"] == 1_200
     found = {f["id"] for f in worker.get("/v1/findings").json["items"] if not f["withdrawn"]}
-
-    def published():
-        in_order = sorted(topics.messages("findings"), key=lambda message: message["seq"])
-        return {id_ for id_, m in {m["id"]: m for m in in_order}.items() if not m["withdrawn"]}
-
     assert len(found) == 18
-    eventually(lambda: published() == found)
+    eventually(lambda: topics.standing_findings() == found)

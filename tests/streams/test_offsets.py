@@ -54,7 +54,7 @@ def test_a_worker_waits_for_its_topics_and_its_lag_shows_what_waits(topics, new_
     eventually(lambda: lag() == 0)
     assert {record.value for record in topics.records("dead_letters")} == {b"no event"}
     assert invoices(bank, 1) == ["A-1"]
-    eventually(lambda: "delivered" in [m["state"] for m in topics.messages("decisions")])
+    eventually(topics.delivered)
 
 
 def test_aborted_transactions_pay_nobody_and_gaps_hold_up_no_commit(topics, new_worker, bank):

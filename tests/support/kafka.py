@@ -140,6 +140,21 @@ class Topics:
     def messages(self, name):
         return [json.loads(record.value) for record in self.records(name)]
 
+    def latest(self, name, type_):
+        """The newest message about each effect or finding, by its id."""
+        in_order = sorted(self.messages(name), key=lambda message: message["seq"])
+        return {message["id"]: message for message in in_order if message["type"] == type_}
+
+    def delivered(self):
+        return {
+            id_
+            for id_, m in self.latest("decisions", "effect").items()
+            if m["state"] == "delivered"
+        }
+
+    def standing_findings(self):
+        return {id_ for id_, m in self.latest("findings", "finding").items() if not m["withdrawn"]}
+
     def administer(self, work):
         async def administer():
             admin = AIOKafkaAdminClient(bootstrap_servers=self.address)

@@ -1,0 +1,76 @@
+"""100,000 events, while a worker is killed, the group rebalances and the database restarts."""
+
+import json
+import time
+from collections import Counter
+
+from tests.streams import traffic
+from tests.streams.conftest import OUTPUTS
+from tests.support.served import eventually, gatekeeper
+
+LIVE_ONLY = ("bypass", "silent")
+
+
+def comparable(findings):
+    for finding in findings:
+        for evidence in finding["evidence"]:
+            evidence.pop("source", None)
+    return {f["id"]: f for f in findings if f["check"] not in LIVE_ONLY}
+
+
+def test_the_findings_are_the_audits_and_each_effect_arrives_once(
+    tmp_path, topics, new_worker, own_cluster, bank
+):
+    topics.create("events", partitions=6)
+    topics.create(*OUTPUTS)
+    first = new_worker(
+        *traffic.POLICIES,
+        kafka=topics.settings(events=traffic.SOURCE),
+        database=own_cluster.new_database(),
+        bank={"dedupes_for": "24h", "timeout": "3s"},
+    ).start()
+    events = list(traffic.events(100_000))
+    lines = [json.dumps(event).encode() for event in traffic.as_delivered(events)]
+    (tmp_path / "events.ndjson").write_bytes(b"\n".join(lines))
+
+    def reach(percent):
+        """As long as the offsets move, there is no hurry."""
+        while (done := topics.committed("events")) < len(lines) * percent // 100:
+            time.sleep(1)  # asking costs CPU that the workers need
+            eventually(lambda: topics.committed("events") > done, "a commit")
+
+    with first.another() as second:
+        second.start().said("Reading 3 partitions")
+        topics.send("events", *lines)
+        reach(15)
+        first.kill()
+        second.said("Reading 6 partitions", since=len(second.output))
+        first.start().said("Reading 3 partitions", since=len(first.output))
+        reach(50)
+        own_cluster.stop()
+        for worker in (first, second):
+            worker.said("Storing events failed")
+        assert topics.committed("events") < len(lines)
+        own_cluster.start()
+        reach(75)
+        assert second.terminate() == 0
+        assert "Traceback" not in second.output
+    reach(100)
+
+    policies = first.config.with_name("policies")
+    audit = gatekeeper("audit", tmp_path / "events.ndjson", "--policies", policies, "--json")
+    report = json.loads(audit.stdout)
+    expected = comparable(report["findings"])
+    assert report["events"] == 100_000
+    checks = Counter(finding["check"] for finding in expected.values())
+    assert min(checks["unreviewed"], checks["duplicate"], checks["retried_judgement"]) > 100
+    assert comparable(first.everything("/v1/findings")) == expected
+
+    invoices = sorted({e["args"]["invoice"] for e in events if e["type"] == "requested"})
+    assert len(invoices) > 200
+    eventually(lambda: {e["state"] for e in first.everything("/v1/effects")} == {"delivered"})
+    assert sorted(invoice for invoice, _ in bank.payments) == invoices
+
+    eventually(lambda: topics.standing_findings() == expected.keys(), "the findings topic")
+    eventually(lambda: len(topics.delivered()) == len(invoices), "the decisions topic")
+    assert topics.records("dead_letters") == []
