@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-import warnings
 from collections.abc import Iterator
 from decimal import Decimal
 from hashlib import sha256
@@ -123,9 +122,7 @@ def _literal(text: str, not_json: BadInput) -> Any:
     if len(text) > _LITERAL_CHARS:
         raise not_json
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text, mode="eval")
-        return _value(tree.body, text.encode().splitlines())
+        return _value(ast.parse(text, mode="eval").body, text.encode().splitlines())
     except (SyntaxError, ValueError, ArithmeticError, RecursionError, MemoryError):
         raise not_json from None
 

@@ -205,7 +205,13 @@ def _speaker(message: Args) -> str:
 
 
 def _said(message: Any) -> Args:
-    if not isinstance(message, dict) or _role(message) not in ("user", "assistant"):
+    if not isinstance(message, dict) or _role(message) in (
+        "",
+        "system",
+        "developer",
+        "tool",
+        "function",
+    ):
         return {}
     content = message.get("content")
     if isinstance(content, list):

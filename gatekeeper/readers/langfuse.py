@@ -55,7 +55,8 @@ def _span(observation: Args, trace: Args) -> Span:
     kind = _KINDS.get(str(observation["type"]).upper(), "chain")
     # LangChain's tools are plain spans, which return a tool message.
     message = calls.held(output)
-    if kind == "chain" and paths.pick(message, "type") == "tool" and "tool_call_id" in message:
+    returns_one = paths.pick(message, "type") == "tool" and "tool_call_id" in message
+    if kind == "chain" and (returns_one or not attributes.keys().isdisjoint(spans.TOOL)):
         kind = "tool"
     tokens = next(filter(None, (paths.pick(observation, path) for path in _TOKENS)), None)
     own = {

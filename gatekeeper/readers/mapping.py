@@ -64,6 +64,10 @@ class FieldMapping(Model):
         for name in sorted(self.constants.keys() & {"id", "time", *self.fields}):
             why = "is also in `fields`" if name in self.fields else "differs from event to event"
             mistakes.append((("constants", name), f"{quoted(name)} {why}. Remove it here."))
+        for word, type_ in self.types.items():
+            if type_.lower() not in native.TYPES:
+                hint = did_you_mean(type_, native.TYPES) or ' For evidence, use "message".'
+                mistakes.append((("types", word), f"{quoted(type_)} is no event's type.{hint}"))
         refuse(mistakes)
         return self
 

@@ -1,6 +1,7 @@
 """The native format, which every other is turned into: one spelling for each event."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
@@ -32,7 +33,8 @@ Draft = Args | BadInput | str
 _OK = "ok okay success succeeded successful done completed complete delivered true"
 _ERROR = "error err errored failed fail failure refused rejected denied false"
 _OUTCOMES = dict.fromkeys(_OK.split(), "ok") | dict.fromkeys(_ERROR.split(), "error")
-_WHOLE = re.compile(r"([0-9]{1,18})(?:\.0+)?")
+_WHOLE = re.compile(r"([0-9]{1,18})(?:\.00?)?")
+_THOUSANDS = re.compile(r"(?<=[0-9])[,\s](?=[0-9]{3}(?![0-9]))")
 
 
 def entry(fields: Args, source: str, line: int) -> Entry:
@@ -52,8 +54,8 @@ def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
             f"The event has no {missing}. Add it, or say under `formats:` which field holds it."
         ) from None
     time_us, fields["time"], zoned = times.read(time)
-    if type_ not in RANKS:
-        fields["type"] = type_ = _label("type", type_.lower())
+    if type_ not in TYPES:
+        fields["type"] = type_ = _type(type_)
     outcome = _outcome(type_, fields) if "outcome" in fields else None
     if "action" not in fields and type_ in WITH_ACTION:
         raise BadInput(f'An event of the type "{type_}" needs an "action". Name what was called.')
@@ -87,9 +89,9 @@ def digest(canonical: bytes) -> str:
 
 @lru_cache(maxsize=1024)
 def _folded(key: str) -> str:
-    name = key.strip().lower()
-    # An argument's own name keeps its case, as it would inside `args`.
-    return ARGUMENT + key.strip()[len(ARGUMENT) :] if name.startswith(ARGUMENT) else name
+    # An argument's own name keeps its case, unless the whole heading has lost it.
+    name = key.strip()
+    return name if name.startswith(ARGUMENT) else name.lower()
 
 
 def name_of(key: Any) -> str:
@@ -112,7 +114,7 @@ def _tidy(given: Args) -> Args:
     for name, value in given.items():
         if name in LABELS and type(value) is str:
             value = value.strip()
-            if len(value) > limits.LABEL_CHARS or "\0" in value:
+            if len(value) > limits.LABEL_CHARS or "\0" in value or not value.isascii():
                 value = _label(name, value)
             if value:
                 fields[name] = value
@@ -162,15 +164,22 @@ def _with_arguments(given: Args) -> Args:
 def _label(name: str, value: Any) -> str:
     if isinstance(value, dict | list):
         raise BadInput(f'"{name}" must be text or a number, not a list or an object.')
-    # PostgreSQL holds no NUL.
-    text = as_text(value).replace("\0", visible("\0"))
+    # An accent has two spellings, and PostgreSQL holds no NUL.
+    text = unicodedata.normalize("NFC", as_text(value)[: 4 * limits.LABEL_CHARS])
+    text = text.replace("\0", visible("\0"))
     if len(text) > limits.LABEL_CHARS:
         raise BadInput(f'"{name}" is past the limit of {limits.LABEL_CHARS} characters. Cut it.')
     return text
 
 
+def _type(given: str) -> str:
+    """A keyword that was typed by hand must not pass as mere evidence."""
+    word = unicodedata.normalize("NFKC", given).lower().rstrip(".")
+    return word if word in TYPES else _label("type", given.lower())
+
+
 def _text(_: str, value: Any) -> str | None:
-    return None if value is False or value in ({}, []) else as_text(value)
+    return None if value is False or value in ({}, []) else as_text(value).strip()
 
 
 def _word(_: str, value: Any) -> str:
@@ -190,7 +199,7 @@ def _args(_: str, value: Any) -> Args:
 
 
 def tokens(value: Any) -> int:
-    if not (whole := _WHOLE.fullmatch(as_text(value).strip())):
+    if not (whole := _WHOLE.fullmatch(_THOUSANDS.sub("", as_text(value).strip()))):
         raise BadInput(
             f'"tokens" is {quoted(as_text(value))}. Give a whole number from 0, in plain digits.'
         )

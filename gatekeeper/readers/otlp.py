@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from gatekeeper.readers.native import Draft
-from gatekeeper.readers.spans import Span, Traces
+from gatekeeper.readers.spans import AGENT, RUN, Span, Traces
 from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
@@ -43,7 +43,8 @@ def convert(record: Args, traces: Traces) -> Iterator[Draft]:
     spans: list[Span] = []
     faults: list[BadInput] = []
     for batch in _objects(_unwrapped(record), _RESOURCES, faults):
-        resource = _attributes(batch.get("resource"), faults)
+        found = _attributes(batch.get("resource"), faults)
+        resource = {name: found[name] for name in RUN + AGENT if name in found}
         if unknown := [key for key in batch if "spans" in key.lower() and key not in _SCOPES]:
             faults.append(BadInput(f'Spans belong in "scopeSpans", not in {quoted(unknown[0])}.'))
         for scope in _objects(batch, _SCOPES, faults):

@@ -3,7 +3,6 @@
 Spans arrive in any grouping, so an event's content depends on its own span alone.
 """
 
-import re
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,7 +39,8 @@ _OUT = (
     "llm.token_count.completion",
 )
 _REPLIES = ("gen_ai.output.messages", "gcp.vertex.agent.llm_response", "output.value")
-_ASKED = re.compile(r"(?:llm\.output_messages|gen_ai\.completion)\..*\.tool_calls\..*\.name")
+_REPLY_PARTS = ("llm.output_messages.", "gen_ai.completion.")
+_MODELS = {"llm", "chat", "text_completion", "generate_content"}
 _STEPS = ("agent", "chain", "workflow", "task", "invoke_agent", "create_agent", "invoke_workflow")
 # Google's ADK sums up calls that ran side by side, each of which has a span of its own.
 _MERGED = ("(merged)", "(merged tools)")
@@ -55,7 +55,7 @@ class Kind(Enum):
 
 @dataclass
 class Span:
-    """`attributes` include the resource's. `failure` is None unless the span says it failed."""
+    """`failure` is None unless the span says that it failed."""
 
     trace: str
     id: str
@@ -76,10 +76,11 @@ class Span:
             return Kind.OTHER if self.tool in _MERGED else Kind.TOOL
         if said and said[0] in _STEPS:
             return Kind.STEP
-        if self.first(TOKENS + _IN + _OUT) is not None or "llm" in said or "chat" in said:
+        if not _MODELS.isdisjoint(said):
             return Kind.MODEL
-        named = self.first(TOOL) is not None or self.name.startswith("execute_tool ")
-        return Kind.TOOL if named else Kind.OTHER
+        if self.first(TOOL) is not None or self.name.startswith("execute_tool "):
+            return Kind.OTHER if self.tool in _MERGED else Kind.TOOL
+        return Kind.OTHER if self.first(TOKENS + _IN + _OUT) is None else Kind.MODEL
 
     @property
     def tool(self) -> str:
@@ -92,7 +93,11 @@ class Span:
 
     def asks(self) -> set[str]:
         """The tools that this model call asked for."""
-        names = {str(value) for key, value in self.attributes.items() if _ASKED.fullmatch(key)}
+        names = {
+            str(value)
+            for key, value in self.attributes.items()
+            if key.startswith(_REPLY_PARTS) and key.endswith(".name") and ".tool_calls." in key
+        }
         return names or set(calls.asked_for(calls.held(self.first(_REPLIES))))
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -22,7 +22,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_BYTES = 64 * 1024
 # A quote that never closes costs a look at the lines after it, so there is a limit to them.
 _OPEN_QUOTES = 100
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,100})?")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,100})?(?:[eE][+-][0-9]{1,3})?")
 _FLAGS = {"true": True, "false": False}
 
 # A row's first line, and its cells by column, what is wrong with it, or a remark.
@@ -37,7 +37,7 @@ class Header:
     def fault(self, mappings: Sequence[FieldMapping]) -> str | None:
         named = [name for name in self.names if name]
         if len(set(named)) < len(named):
-            twice = next(name for at, name in enumerate(named) if name in named[:at])
+            twice = Counter(named).most_common(1)[0][0]
             return f"The column {quoted(twice)} appears twice, so no row was read. Remove one."
         missing = [quoted(name) for name in native.REQUIRED if name not in named]
         if missing and not _is_mapped(named, mappings):
@@ -98,8 +98,8 @@ class Table:
         if not any(cells) or text == "\x1a":  # how DOS ends a file
             return
         # Files that were joined together each bring a header, perhaps in another order.
-        folded = {cell.lower() for cell in cells}
-        again = folded.issuperset(native.REQUIRED) or folded >= {n.lower() for n in names}
+        folded = list(map(str.lower, cells))
+        again = all(name in folded for name in native.REQUIRED) or folded == names
         if again and (head := header(raw, self._mappings)) and not head.fault(self._mappings):
             self._head = head
             return
