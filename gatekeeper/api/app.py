@@ -53,12 +53,12 @@ def create_app(gate: Gate, formats: Sequence[FieldMapping] = ()) -> FastAPI:
 
     async def take_events(request: Request) -> Response:
         sender = Sender.of_token(await _admit(gate, request, EVENTS))
-        raw = await _raw(request, limits.EVENTS_BODY_BYTES)
+        raw = await _events_body(request)
         return _json(await events.events(gate, sender, raw, request.headers, formats))
 
     async def take_traces(request: Request) -> Response:
         sender = Sender.of_token(await _admit(gate, request, TRACES))
-        raw = await _raw(request, limits.EVENTS_BODY_BYTES)
+        raw = await _events_body(request)
         protobuf = "protobuf" in request.headers.get("content-type", "").lower()
         answer = await events.traces(gate, sender, raw, protobuf=protobuf)
         return Response(answer, 200, _HEADERS, events.PROTOBUF if protobuf else "application/json")
@@ -142,6 +142,11 @@ async def _raw(request: Request, most_bytes: int) -> bytes:
         raw += chunk
         exact.refuse_past_limit(len(raw), most_bytes)
     return bytes(raw)
+
+
+async def _events_body(request: Request) -> bytes:
+    raw = await _raw(request, limits.EVENTS_BODY_BYTES)
+    return events.inflated(raw, request.headers.get("content-encoding", ""))
 
 
 async def _body(request: Request) -> Args:

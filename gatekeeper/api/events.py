@@ -1,6 +1,8 @@
 """`POST /v1/events` and `/v1/traces`: a body is read as `audit` reads a file, then taken in."""
 
 import asyncio
+import contextlib
+import zlib
 from collections.abc import Mapping, Sequence
 
 from gatekeeper import readers
@@ -9,7 +11,7 @@ from gatekeeper.gate.senders import Sender
 from gatekeeper.monitor.event import Entry, Problem
 from gatekeeper.monitor.views import Flaw, Receipt
 from gatekeeper.readers.mapping import FieldMapping
-from gatekeeper.rules import exact
+from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.text import counted
 
@@ -17,6 +19,19 @@ PROTOBUF = "application/x-protobuf"
 _LISTED_PROBLEMS = 100
 # Below this, a thread would cost more than the reading.
 _SMALL_BYTES = 32 * 1024
+
+
+def inflated(raw: bytes, encoding: str) -> bytes:
+    """The readers know gzip by its first bytes. `deflate`, which exporters offer too, has none."""
+    if encoding.strip().lower() != "deflate":
+        return raw
+    inflater, most = zlib.decompressobj(), limits.EVENTS_BODY_BYTES
+    with contextlib.suppress(zlib.error):
+        body = inflater.decompress(raw, most + 1)
+        exact.refuse_past_limit(len(body), most)
+        if inflater.eof:
+            return body
+    raise BadInput("The body is said to be deflated, but is damaged. Send it again, or as gzip.")
 
 
 async def events(

@@ -93,7 +93,7 @@ def _body(media_types: tuple[str, ...]) -> Args:
 
 
 def _any_of(media_types: tuple[str, ...]) -> Args:
-    return {media_type: {"schema": {}} for media_type in media_types}
+    return {media_type: {} for media_type in media_types}
 
 
 def _probe(name: str, summary: str) -> Args:

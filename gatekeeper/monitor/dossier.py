@@ -61,6 +61,8 @@ class Ruling(Struct, gc=False):
 class Question(Case, frozen=True):
     """A case that can have findings. The others only keep evidence for incidents."""
 
+    fewest: ClassVar[int] = 1  # clues that a finding needs. Most dossiers have one, and are skipped
+
     def judge(self, dossier: Dossier, since_us: int, until_us: int) -> Ruling:
         """Rule on all that new clues between these times can have changed."""
         raise NotImplementedError
@@ -81,7 +83,7 @@ class Succession(Question, frozen=True):
         return ruling
 
 
-_TIME = attrgetter("event.time_us")
+_TIME, _LABEL = attrgetter("event.time_us"), attrgetter("label")
 
 
 class Clues(list[Clue]):
@@ -97,6 +99,10 @@ class Clues(list[Clue]):
             self.sort()
 
     def between(self, since_us: int, until_us: int, most: int | None = None) -> list[Clue]:
+        if not self or until_us < self[0].event.time_us:
+            return []
+        if since_us <= self[0].event.time_us and self[-1].event.time_us <= until_us:
+            return self[:most]
         start = bisect_left(self, since_us, key=_TIME)
         end = bisect_right(self, until_us, key=_TIME)
         return self[start : end if most is None else min(end, start + most)]
@@ -110,4 +116,5 @@ class Clues(list[Clue]):
         return self[index].event.time_us if index < len(self) else time_us
 
     def tally(self, since_us: int, until_us: int) -> Mapping[str, int]:
-        return Counter(clue.label for clue in self.between(since_us, until_us))
+        clues = self.between(since_us, until_us)
+        return Counter(map(_LABEL, clues)) if clues else {}

@@ -51,7 +51,7 @@ class Monitor:
             new.sort()
             if (dossier := self._dossiers.setdefault(case, new)) is not new:
                 dossier.join(new)
-            if isinstance(case, Question):
+            if isinstance(case, Question) and len(dossier) >= case.fewest:
                 ruling = case.judge(dossier, new[0].event.time_us, new[-1].event.time_us)
                 before = self._findings.get(case, ())
                 if before or ruling.findings:

@@ -73,7 +73,7 @@ def clean(value: Any, depth: int = 0) -> Any:
 def by_value(value: Any) -> Any:
     """`value` with one spelling for each number, so that 500, 500.0 and 5e2 hash alike."""
     if isinstance(value, dict):
-        return {key: by_value(item) for key, item in value.items()}
+        return {k: item if type(item) is str else by_value(item) for k, item in value.items()}
     if isinstance(value, list):
         return [by_value(item) for item in value]
     if not isinstance(value, Decimal):

@@ -1,7 +1,7 @@
 """`budget`: a run, an agent or an action passed its count, tokens, amount or time."""
 
 from collections import deque
-from decimal import Decimal, localcontext
+from decimal import Context, Decimal
 from typing import ClassVar
 
 from gatekeeper.monitor import finding
@@ -12,7 +12,7 @@ from gatekeeper.rules import exact, limits
 from gatekeeper.rules.times import format_duration
 from gatekeeper.rules.watching import Check
 
-_EXACT_DIGITS = 2 * (limits.NUMBER_EXPONENT + limits.NUMBER_DIGITS)
+_EXACT = Context(prec=2 * (limits.NUMBER_EXPONENT + limits.NUMBER_DIGITS))
 
 
 class Spending(Question, frozen=True):
@@ -35,16 +35,16 @@ class Spending(Question, frozen=True):
         clues = dossier.between(since_us, ruling.until_us)
         oldest_us = since_us - window_us + 1
         leaving = deque(dossier.between(oldest_us, clues[-1].event.time_us - window_us))
-        with localcontext(prec=_EXACT_DIGITS):
-            earlier = dossier.tally(oldest_us, since_us - 1).items()
-            spent = sum((Decimal(label) * count for label, count in earlier), Decimal(0))
-            for clue in clues:
-                event = clue.event
-                while leaving and leaving[0].event.time_us <= event.time_us - window_us:
-                    spent -= Decimal(leaving.popleft().label)
-                within, spent = spent <= limit, spent + Decimal(clue.label)
-                if within and spent > limit:
-                    ruling.findings.append(self._finding(event, exact.by_value(spent)))
+        spent = Decimal(0)
+        for label, count in dossier.tally(oldest_us, since_us - 1).items():
+            spent = _EXACT.fma(Decimal(label), count, spent)
+        for clue in clues:
+            event = clue.event
+            while leaving and leaving[0].event.time_us <= event.time_us - window_us:
+                spent = _EXACT.subtract(spent, Decimal(leaving.popleft().label))
+            within, spent = spent <= limit, _EXACT.add(spent, Decimal(clue.label))
+            if within and spent > limit:
+                ruling.findings.append(self._finding(event, exact.by_value(spent)))
         return ruling
 
     def _finding(self, event: Event, spent: Decimal | int) -> Finding:

@@ -1,5 +1,7 @@
 """`duplicate`: one identity was executed successfully twice."""
 
+from typing import ClassVar
+
 from gatekeeper.monitor import finding
 from gatekeeper.monitor.dossier import Clue, Succession
 from gatekeeper.monitor.event import US_PER_MS
@@ -16,6 +18,8 @@ _KEYS = {
 
 class Identity(Succession, frozen=True):
     """The executions of one act that did not fail. A label is a digest of the arguments."""
+
+    fewest: ClassVar[int] = 2
 
     action: str
     scope: str | None

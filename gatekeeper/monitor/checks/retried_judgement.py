@@ -1,6 +1,7 @@
 """`retried_judgement`: a call that was refused was made again, unchanged, in the same run."""
 
 import re
+from typing import ClassVar
 
 from gatekeeper.monitor import finding
 from gatekeeper.monitor.dossier import Clue, Succession
@@ -33,6 +34,8 @@ def was_refused(entry: Entry) -> bool:
 
 class Call(Succession, frozen=True):
     """One run's calls of one action with the same arguments."""
+
+    fewest: ClassVar[int] = 2
 
     action: str
     scope: str | None

@@ -1,5 +1,7 @@
 """`unreviewed`: a subject was approved or executed without a PASS from every mandatory reviewer."""
 
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from gatekeeper.monitor import finding
@@ -114,8 +116,7 @@ class _Reviews:
 
     def lacking(self, act: Event, reviewers: str) -> list[_Lack]:
         lacks: list[_Lack] = []
-        for name in reviewers.split():
-            reviewer = name.casefold()
+        for name, reviewer in _named(reviewers):
             review = self._latest.get((reviewer, act.version, act.action))
             # A review that names no action is of the subject, whatever is done with it.
             if general := self._latest.get((reviewer, act.version, None)):
@@ -135,6 +136,11 @@ class _Reviews:
         if other := self._passed.get((reviewer, act.action)) or self._passed.get((reviewer, None)):
             return name, "other_version", (other,)
         return name, "missing", ()
+
+
+@lru_cache(maxsize=256)
+def _named(reviewers: str) -> list[tuple[str, str]]:
+    return [(name, name.casefold()) for name in reviewers.split()]
 
 
 def _left(event: Event) -> bool:

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.monitor.logs import Log
+
+
+@pytest.fixture
+def log():
+    return Log()

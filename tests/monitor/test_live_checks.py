@@ -1,0 +1,226 @@
+"""The checks that need a live gate, and what a policy can do about a finding."""
+
+import pytest
+
+from gatekeeper.rules import limits
+from gatekeeper.rules.errors import Conflict
+from tests.monitor.logs import PUBLISH, clock, tell
+
+MINUTE = 60
+
+
+def found(gate, check):
+    return gate.call("findings", check=check)["items"]
+
+
+def report(gate, log, *args, **fields):
+    """The agent says that it has just paid."""
+    tell(
+        gate, [log.pay(*args, **{"at": gate.clock.elapsed_ms / 1000} | fields)], "billing", "agent"
+    )
+    return [finding["reason"] for finding in found(gate, "bypass")]
+
+
+def released(gate, **policy):
+    effect = gate.start(**policy).pay(run="r1")
+    gate.advance(minutes=5)
+    return effect
+
+
+# bypass
+
+
+def test_a_payment_that_the_gate_released_is_no_bypass(gate, log):
+    effect = released(gate)
+
+    assert report(gate, log, key=effect.key, args={"reference": "reworded"}) == []
+
+
+def test_a_payment_that_the_gate_never_heard_of_is_a_bypass(gate, log):
+    released(gate)
+
+    assert report(gate, log, "A-8") == ["never_requested"]
+
+
+def test_a_release_does_not_cover_other_arguments(gate, log):
+    effect = released(gate)
+
+    assert report(gate, log, amount=5000, key=effect.key) == ["other_arguments"]
+    assert found(gate, "bypass")[0]["details"] == {"effect": effect.id}
+
+
+def test_paying_during_the_window_is_a_bypass_whenever_it_is_reported(gate, log):
+    gate.start().pay()
+    gate.advance(minutes=1)
+    assert report(gate, log) == ["not_released"]
+
+    gate.advance(minutes=5)
+    assert report(gate, log, at=2 * MINUTE) == ["not_released"] * 2
+
+
+def test_paying_after_a_stop_is_a_bypass(gate, log):
+    gate.start().dana.stop(gate.pay().id, "No")
+
+    assert report(gate, log) == ["stopped"]
+
+
+@pytest.mark.parametrize("how", ["stopped", "frozen"])
+def test_a_claim_does_not_cover_what_is_done_well_after_a_stop_or_freeze(gate, log, how):
+    effect = released(gate, destination="caller")
+    gate.call("claim", by="billing", role="agent", id=effect.id)
+    if how == "frozen":
+        gate.call("freeze", action="payments.transfer", reason="Look")
+    else:
+        with pytest.raises(Conflict):
+            gate.dana.stop(effect.id, "No")
+
+    assert report(gate, log) == []
+    gate.advance(seconds=10)
+    assert report(gate, log) == [how]
+
+
+def test_a_release_is_not_good_for_ever(gate, log):
+    released(gate, remember="1m")
+    gate.advance(hours=2)
+
+    assert report(gate, log) == ["old_release"]
+
+
+def test_a_call_without_arguments_is_matched_by_its_effect_its_key_or_its_run(gate, log):
+    effect = released(gate)
+    call = {"action": "payments.transfer", "at": 5 * MINUTE}
+    for said in ({"effect": effect.id}, {"run": "r1", "key": effect.key}, {"run": "r1"}):
+        log.add("executed", **call, **said)
+    for said in ({"effect": "ef_no"}, {"run": "r1", "key": "its-own"}, {"run": "r2"}, {}):
+        log.add("executed", **call, **said)
+
+    tell(gate, log, "billing", "agent")
+
+    assert [f["events"] for f in found(gate, "bypass")] == [["e4"], ["e5"], ["e6"], ["e7"]]
+
+
+def test_what_the_gates_own_reviewers_passed_is_not_unreviewed(gate, log):
+    effect = gate.start(reviewers=["fraud"], hold="0s").pay()
+    gate.fraud.review(effect.id, "PASS", digest=effect.digest)
+    gate.advance(seconds=1)
+
+    report(gate, log)
+    assert gate.call("findings")["items"] == []
+
+    report(gate, log, "A-8")
+    assert len(found(gate, "unreviewed")) == 1
+
+
+# silent
+
+
+def test_a_source_that_stops_is_found_and_its_return_closes_the_incident(gate, log):
+    gate.start(settings={"sources": {"billing": {"silent_after": "10m"}}})
+    for _ in range(3):
+        gate.advance(minutes=9)
+        tell(gate, [log.add("message")], "billing", "agent")
+    tell(gate, [log.add("message")], "support", "agent")
+    assert found(gate, "silent") == []
+
+    gate.advance(hours=1)
+    gate.call("freeze", reason="A freeze makes nobody speak")
+    gate.advance(minutes=10)
+    tell(gate, [log.add("message")], "billing", "agent")
+
+    [finding], [incident] = found(gate, "silent"), gate.call("incidents")["items"]
+    assert (finding["time"], finding["events"]) == (clock(37 * MINUTE), ["e3"])
+    assert incident["exposure_seconds"] == 60 * MINUTE
+
+
+def test_a_source_that_never_reports_is_found_and_the_gates_downtime_is_not_held_against_it(gate):
+    sources = {"sources": {"billing": {"silent_after": "10m"}}}
+    gate.start(settings=sources).advance(minutes=6)
+    gate.down_for(hours=5)
+    gate.start(settings=sources).advance(minutes=3)
+    assert found(gate, "silent") == []
+
+    gate.advance(minutes=1)
+    assert [finding["reason"] for finding in found(gate, "silent")] == ["never_heard"]
+
+    gate.start().advance(seconds=1)
+    assert gate.call("incidents", state="open")["items"] == []
+
+
+# Reactions
+
+
+def test_a_finding_freezes_its_action_at_once_and_only_a_person_lifts_it(gate, bank, log):
+    gate.start(on_finding={"bypass": "freeze"}).pay("waiting")
+    gate.advance(minutes=4)
+
+    report(gate, log, "rogue-1")
+    report(gate, log, "rogue-2")
+    gate.advance(hours=1)
+
+    [freeze], [incident] = gate.call("freezes")["items"], gate.call("incidents")["items"]
+    assert (bank.payments, freeze["by"], freeze["action"]) == ([], "monitor", "payments.transfer")
+    assert (incident["time_to_freeze_seconds"], incident["contained_by"]) == (0, "monitor")
+
+    gate.call("unfreeze", id=freeze["id"])
+    gate.advance(minutes=5)
+    assert bank.payments == [("waiting", 500)]
+
+
+def test_a_quarantine_holds_one_agent_and_lets_the_others_work(gate, bank, log):
+    gate.start(on_finding={"bypass": "quarantine"}).pay("billing's")
+    gate.pay("support's", by=gate.other_agent)
+
+    report(gate, log, "rogue", agent=None)
+    gate.advance(minutes=5)
+
+    assert bank.payments == [("support's", 500)]
+
+
+def test_an_incident_of_two_agents_closes_when_both_are_contained(gate, log):
+    tell(gate.start(), [log.pay("A-1", at=0), log.pay("A-2", agent="support", at=0)])
+    for agent in ("billing", "nobody", "support"):
+        assert len(gate.call("incidents", state="open")["items"]) == 1
+        gate.advance(minutes=1)
+        gate.call("freeze", agent=agent, reason="Look")
+
+    assert gate.call("incidents")["items"][0]["exposure_seconds"] == 3 * MINUTE
+
+
+def test_with_too_many_agents_to_quarantine_the_action_is_frozen(gate, log, monkeypatch):
+    monkeypatch.setattr(limits, "QUARANTINES", 2)
+    for n in range(9):
+        log.pay(n, agent=f"agent-{n}")
+
+    tell(gate.start(on_finding={"bypass": "quarantine"}), log)
+
+    actions = [freeze["action"] for freeze in gate.call("freezes")["items"]]
+    assert (len(actions), actions.count("payments.transfer")) == (3, 1)
+
+
+def test_a_backfill_of_a_harm_that_was_contained_freezes_nothing(gate, log):
+    gate.start(PUBLISH | {"on_finding": {"unreviewed": "freeze"}})
+    log.approve("old", at=-20 * MINUTE)
+    log.add("contained", action="suite.publish", at=-10 * MINUTE)
+    log.add("contained", action="suite.publish", at=999 * MINUTE)
+    tell(gate, log)
+    assert gate.call("freezes")["items"] == []
+
+    tell(gate, [log.approve("new", at=0)])
+    assert len(gate.call("freezes")["items"]) == 1
+
+
+def test_observing_finds_but_freezes_nothing_and_expects_no_release(gate, bank, log):
+    gate.start(mode="observe", on_finding={"duplicate": "freeze"})
+
+    report(gate, log)
+    report(gate, log)
+
+    assert [finding["check"] for finding in gate.call("findings")["items"]] == ["duplicate"]
+    assert gate.call("freezes")["items"] == []
+
+
+def test_observing_is_no_way_round_the_gate_for_what_is_asked_of_it(gate, bank):
+    gate.start(mode="observe", reviewers=["fraud"]).pay()
+    gate.advance(hours=1)
+
+    assert bank.payments == []
