@@ -225,7 +225,7 @@ def _window(incident: Incident) -> str:
     if opened is None or seconds is None:
         return "unknown: these logs have no times, so there is no timeline"
     start, lasted = f"{opened:%Y-%m-%d %H:%M:%S}", format_duration(round(seconds) * SECOND)
-    if seconds >= 60:
+    if 60 <= seconds < 3600:
         lasted += f" ({round(seconds):,} s)"
     if closed is None:
         return f"from {start} UTC, and not contained: {lasted} to the last event"

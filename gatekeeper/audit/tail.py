@@ -94,6 +94,9 @@ class Tail(io.RawIOBase):
         if not data.startswith(self._last):
             self.truncated = self._ended = True
             return b""
+        if len(data) == known + size:
+            # Stop between lines, or a truncation would leave half of one with the reader.
+            data = data[: data.rfind(b"\n", known) + 1 or None]
         self._last = data[-_REMEMBERED_BYTES:]
         return data[known:]
 

@@ -12,6 +12,7 @@ import pytest
 
 from gatekeeper.audit import follow
 from gatekeeper.audit.audit import Audit
+from gatekeeper.audit.tail import Tail
 from tests.audit.logs import as_csv, ndjson, page, payment
 from tests.support.served import PATIENCE_SECONDS, eventually
 
@@ -77,6 +78,17 @@ def test_a_file_that_is_emptied_and_grows_past_its_old_length_is_read_from_its_s
         following.reads(5)
 
     assert following.audit.complete
+
+
+def test_a_truncation_leaves_no_half_line_with_a_reader_that_is_behind():
+    append("app.log", ndjson(payments(1, 2, 3)))
+    with open("app.log", "r+") as file:
+        tail = Tail(file.fileno())
+        read = tail.read(len(ndjson(payments(1))) + 30)
+        file.truncate(0)
+
+        assert read + tail.read() == ndjson(payments(1)).encode()
+        assert tail.truncated
 
 
 def test_a_writer_that_keeps_its_place_after_a_truncation():
