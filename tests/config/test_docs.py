@@ -9,7 +9,7 @@ from gatekeeper.config.kafka import KafkaSettings, SaslSettings, TlsSettings
 from gatekeeper.config.settings import PersonSettings, Settings
 from gatekeeper.destinations.http import HttpSettings
 from gatekeeper.rules.policy import Policy, Rule, Undo
-from gatekeeper.rules.watching import Source
+from gatekeeper.rules.watching import Budget, Burst, Source
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -24,7 +24,7 @@ def test_the_examples_load_together(files, monkeypatch):
 
     rulebook = files.load("---\n".join(examples("policies.md")), settings).rulebook
 
-    assert list(rulebook.policies) == ["payments.transfer", "mail.send"]
+    assert list(rulebook.policies) == ["payments.transfer", "refunds.issue", "mail.send"]
     assert rulebook.approvers(rulebook.policy("payments.transfer")) == ("dana", "lee")
 
 
@@ -33,7 +33,7 @@ def test_the_examples_load_together(files, monkeypatch):
     [
         ("configuration.md", [Settings, PersonSettings, HttpSettings]),
         ("configuration.md", [Source, KafkaSettings, TlsSettings, SaslSettings]),
-        ("policies.md", [Policy, Rule, Undo]),
+        ("policies.md", [Policy, Rule, Undo, Budget, Burst]),
     ],
 )
 def test_every_key_is_documented(page, models):

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -52,6 +53,23 @@ def test_the_migrations_build_exactly_the_tables_that_the_code_defines(store, da
 
     assert loop.block_on(store.read(differences)) == []
     assert ScriptDirectory(migrations.__path__[0]).get_current_head() == migrations.NEWEST
+
+
+def test_a_notice_that_waited_under_the_first_schema_is_still_there(database, monkeypatch):
+    monkeypatch.setattr(migrations, "NEWEST", "0001")
+    old = Store(database, FakeClock())
+    columns = "id, effect, channel, due_ms, attempts, document"
+    waiting = text(f"INSERT INTO outbox ({columns}) VALUES ('n1', 'ef_1', 'pager', 0, 0, '{{}}')")
+    loop.block_on(old.write(lambda tx: tx.connection.execute(waiting)))
+    loop.block_on(old.close())
+    monkeypatch.undo()
+
+    new = Store(database, FakeClock())
+    lease = partial(outbox.lease, channel="pager", now_ms=1, until_ms=2, most=9)
+    parcels = loop.block_on(new.write(lambda tx: lease(tx.connection)))
+    loop.block_on(new.close())
+
+    assert parcels == [outbox.Parcel("n1", "ef_1", 1, "{}")]
 
 
 def test_nodes_that_start_together_on_an_empty_database_all_come_up(database):
