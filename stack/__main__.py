@@ -12,10 +12,9 @@ from filelock import FileLock, Timeout
 
 from gatekeeper.rules.errors import GatekeeperError
 from stack.kafka import KafkaFailed
+from stack.processes import SIGNALS
 from stack.programs import StackFailed
 from stack.services import Stack
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def main() -> None:
@@ -23,7 +22,7 @@ def main() -> None:
     parser.add_argument("directory", nargs="?", default=".", help="where .stack/ is kept")
     state = Path(parser.parse_args().directory).absolute() / ".stack"
     state.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for number in _SIGNALS:
+    for number in SIGNALS:
         signal.signal(number, _interrupt)
     try:
         with suppress(KeyboardInterrupt), ExitStack() as ending:
@@ -56,7 +55,7 @@ def _run(state: Path, ending: ExitStack) -> None:
 
 
 def _interrupt(*_: object) -> None:
-    for number in _SIGNALS:  # a second one must not cut the stopping short
+    for number in SIGNALS:  # a second one must not cut the stopping short
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
 

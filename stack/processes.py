@@ -1,17 +1,35 @@
 """Child processes that each have a log, and that end with the stack."""
 
+import signal
 import subprocess
 import time
 import urllib.request
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from stack.postgres import free_port
 from stack.programs import StackFailed
 
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 _START_SECONDS = 120
 _STOP_SECONDS = 20
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """A signal waits, so that nothing is started without being noted down to be stopped."""
+    came: list[int] = []
+    before = {number: signal.signal(number, lambda n, _: came.append(n)) for number in SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if came:
+            signal.raise_signal(came[0])
 
 
 class Processes:
@@ -25,7 +43,7 @@ class Processes:
         return self.addresses.setdefault(name, f"127.0.0.1:{free_port()}")
 
     def start(self, name: str, command: Sequence[str | Path], env: Mapping[str, str]) -> None:
-        with self._log(name).open("wb") as log:
+        with uninterrupted(), self._log(name).open("wb") as log:
             # In a session of its own, so that Ctrl-C reaches it only by way of `stop`.
             self._running[name] = subprocess.Popen(
                 command,

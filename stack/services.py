@@ -13,7 +13,7 @@ import yaml
 
 from gatekeeper.config.load import load
 from stack import kafka, postgres, programs
-from stack.processes import Processes
+from stack.processes import Processes, uninterrupted
 from stack.programs import StackFailed
 
 HERE = Path(__file__).parent
@@ -39,8 +39,9 @@ class Stack:
             raise StackFailed(f"{missing} was not found. Kafka needs Java 17, and Maven once.")
         if prometheus is None:
             raise StackFailed("prometheus was not found. Install it, or micromamba to fetch it.")
-        cluster = postgres.Cluster(initdb)
-        self._ending.callback(cluster.remove)
+        with uninterrupted():
+            cluster = postgres.Cluster(initdb)
+            self._ending.callback(cluster.remove)
         broker = kafka.Broker()
         self._ending.callback(broker.remove)
         self._ending.callback(self.processes.stop)

@@ -157,7 +157,7 @@ class Follower:
         stream = io.BufferedReader(tail)
         while True:
             for item in self._audit.items(stream, name):
-                tail.has_events |= isinstance(item, Entry)
+                tail.heard |= isinstance(item, Entry | Problem)
                 with self._lock:
                     self._audit.take(item)
             while stream.read1():  # a reader that gave up must not be started again and again

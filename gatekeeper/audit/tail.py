@@ -30,7 +30,7 @@ class Tail(io.RawIOBase):
 
     def __init__(self, descriptor: int) -> None:
         self.is_pipe = not stat.S_ISREG(os.fstat(descriptor).st_mode)
-        self.has_events = False  # its reader's word that it is a log of lines
+        self.heard = False  # its reader has said something, so is not waiting for the end
         self.caught_up = False  # it has reached the end at least once
         self.waiting = False  # its reader has used all that there is
         self.patience_seconds = math.inf  # it ends once it has been quiet this long
@@ -51,7 +51,7 @@ class Tail(io.RawIOBase):
 
     def rewind(self) -> None:
         self._position, self._last, self._tried_as_document = 0, b"", 0
-        self._ended = self.truncated = self.has_events = False
+        self._ended = self.truncated = self.heard = False
         self._may_have_hole = True
 
     def readable(self) -> bool:
@@ -109,7 +109,7 @@ class Tail(io.RawIOBase):
             return True
         if quiet_seconds > _GZIP_QUIET_SECONDS and os.pread(self._descriptor, 2, 0) == _GZIP:
             return True
-        if self.has_events or self._position == self._tried_as_document:
+        if self.heard or self._position == self._tried_as_document:
             return False
         self._tried_as_document = self._position
         try:
