@@ -83,17 +83,17 @@ def _react(tx: Transaction, finding: Finding) -> None:
     policy = world.rulebook.policies.get(finding.action or "")
     if policy is None or policy.mode == "observe" or finding.check not in policy.on_finding:
         return
+    room = sum(f.by == MONITOR for f in world.freezes) < limits.QUARANTINES
+    agent = finding.agent if room and policy.on_finding[finding.check] == "quarantine" else None
+    action = None if agent else policy.action
     if any(
-        f.run is None and f.action in (None, policy.action) and f.agent in (None, finding.agent)
+        f.action in (None, action) and f.agent in (None, agent) and f.run is None
         for f in world.freezes
     ):
         return
     # In a backfill, the harm may have been stopped long ago.
     if containments.reported(tx.connection, policy.action, finding.time_us, now_ms * US_PER_MS):
         return
-    room = sum(f.by == MONITOR for f in world.freezes) < limits.QUARANTINES
-    agent = finding.agent if room and policy.on_finding[finding.check] == "quarantine" else None
-    scope = (None if agent else policy.action, agent)
     reason = f"{finding.check} ({finding.id}): {finding.message}"
     answers_us = min(finding.time_us, (now_ms + SKEW_MS) * US_PER_MS)
-    admin.add_freeze(tx, Freeze(new_id("fz"), MONITOR, reason, now_ms, *scope), answers_us)
+    admin.add_freeze(tx, Freeze(new_id("fz"), MONITOR, reason, now_ms, action, agent), answers_us)

@@ -176,6 +176,16 @@ def test_a_quarantine_holds_one_agent_and_lets_the_others_work(gate, bank, log):
     assert bank.payments == [("support's", 500)]
 
 
+def test_a_narrower_freeze_does_not_stand_in_for_the_one_that_a_policy_asks_for(gate, bank, log):
+    gate.start(on_finding={"bypass": "freeze"}).pay("support's", by=gate.other_agent)
+    gate.call("freeze", agent="billing", reason="Look")
+
+    report(gate, log, "rogue")
+    gate.advance(minutes=5)
+
+    assert bank.payments == []
+
+
 def test_an_incident_of_two_agents_closes_when_both_are_contained(gate, log):
     tell(gate.start(), [log.pay("A-1", at=0), log.pay("A-2", agent="support", at=0)])
     for agent in ("billing", "nobody", "support"):
