@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 import faust
+from aiokafka import ConsumerRecord
 from faust.app.base import BootStrategy
-from faust.types import TP, Message, StreamT
+from faust.types import TP, StreamT
 
 from gatekeeper.config.kafka import KafkaSettings
 from gatekeeper.rules.text import counted
@@ -29,7 +30,7 @@ class App(faust.App):
         self,
         kafka: KafkaSettings,
         options: Mapping[str, Any],
-        store: Callable[[Sequence[Message]], Awaitable[None]],
+        store: Callable[[Sequence[ConsumerRecord]], Awaitable[None]],
         status: Status,
     ) -> None:
         super().__init__(
@@ -53,17 +54,15 @@ class App(faust.App):
             "heartbeat_interval_ms": min(kafka.session_timeout // 4, 1_000),
         }
         self._store, self._status = store, status
-        self.agent(self.topic(*kafka.topics, acks=False, allow_empty=True), name="intake")(
-            self._intake
-        )
+        self.agent(self.topic(*kafka.topics, acks=False), name="intake")(self._intake)
         self.on_partitions_assigned.connect(self._assigned)  # type: ignore[arg-type]
 
-    async def _intake(self, stream: StreamT[bytes]) -> None:
+    async def _intake(self, stream: StreamT[driver.Fetch]) -> None:
         try:
-            async for event in stream.events():
-                if fetch := self.consumer.collect(event.message):
-                    await self._store(sorted(fetch.records, key=lambda record: record.offset))
-                    await self.consumer.commit_fetch(fetch)
+            async for fetch in stream:
+                fetch.arrived = True
+                await self._store(fetch.records)
+                await self.consumer.commit_fetch(fetch)
         except Exception as error:
             await self.crash(error)  # Faust's supervisor would start the agent again
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from faust.types import Message
+from aiokafka import ConsumerRecord
 
 from gatekeeper.rules.text import counted, visible
 from gatekeeper.streams.producer import Outgoing, Producer
@@ -16,14 +16,18 @@ _REASONS = 5
 _REASON_CHARS = 400
 
 
+def place_of(record: ConsumerRecord) -> str:
+    return f"{record.topic}/{record.partition}/{record.offset}"
+
+
 @dataclass(frozen=True)
 class DeadLetter:
-    record: Message
+    record: ConsumerRecord
     reasons: Sequence[str]
 
     @property
     def place(self) -> str:
-        return f"{self.record.topic}/{self.record.partition}/{self.record.offset}"
+        return place_of(self.record)
 
     @property
     def reason(self) -> str:
@@ -33,7 +37,7 @@ class DeadLetter:
 
     def whole(self) -> Outgoing:
         # A producer's own `gatekeeper-reason` must not pass for ours.
-        theirs = [h for h in headers_of(self.record) if not h[0].lower().startswith(_OURS)]
+        theirs = [h for h in self.record.headers if not h[0].lower().startswith(_OURS)]
         # A compacted topic takes no record without a key.
         key = self.place.encode() if self.record.key is None else self.record.key
         return Outgoing(key, self.record.value, [*theirs, *self._headers()])
@@ -47,10 +51,6 @@ class DeadLetter:
         facts = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
         facts |= {"reason": self.reason}
         return [(_OURS + name, str(fact).encode()) for name, fact in facts.items()]
-
-
-def headers_of(record: Message) -> list[tuple[str, bytes | None]]:
-    return list(record.headers or ())  # type: ignore[arg-type]
 
 
 async def send(producer: Producer, letters: Sequence[DeadLetter]) -> None:

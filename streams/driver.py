@@ -4,18 +4,21 @@ Faust commits what was acknowledged, guesses at gaps, and drops fetched records 
 Here one rule stands in for all that: nothing more is fetched until the last fetch is stored, or
 has been rewound. So all that lies before the consumer's position is stored, and the position is
 always safe to commit, whatever markers, aborted transactions or compacted records lie between.
+
+A fetch goes through Faust as one message. So it arrives whole or not at all, and Faust's cost for
+each message, which is more than that of storing an event, is paid once.
 """
 
 import asyncio
 import contextlib
 from collections.abc import Coroutine, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, KafkaConnectionError
 from faust.transport.drivers import aiokafka as stock
-from faust.types import TP, Message
+from faust.types import TP
 from mode import Service
 
 from gatekeeper.rules.times import SECOND, backoff_ms
@@ -29,12 +32,12 @@ _PATIENCE_SECONDS = 5
 
 @dataclass
 class Fetch:
-    """The records of one poll, on their way through Faust to the agent."""
+    """The records of one poll, in order within each partition."""
 
+    records: list[ConsumerRecord]
     starts: dict[TopicPartition, int]
     ends: dict[TopicPartition, int]
-    awaited: set[tuple[str, int, int]]
-    records: list[Message] = field(default_factory=list)
+    arrived: bool = False  # at the agent
     stored: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def wait(self, seconds: float) -> bool:
@@ -82,14 +85,14 @@ class _Thread(stock.AIOKafkaConsumerThread):
         """Unlike `call_thread`, this can be cancelled."""
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self.thread_loop))
 
-    async def fetch(self, seconds: float) -> tuple[Any, Fetch]:
+    async def fetch(self, seconds: float) -> Fetch:
         client = self._ensure_consumer()
         fetched = await client.getmany(timeout_ms=int(seconds * SECOND))
         positions = client._subscription.subscription.assignment.all_consumed_offsets()
-        return fetched, Fetch(
+        return Fetch(
+            records=[record for records in fetched.values() for record in records],
             starts={tp: records[0].offset for tp, records in fetched.items()},
             ends={tp: position.offset for tp, position in positions.items()},
-            awaited={(r.topic, r.partition, r.offset) for rs in fetched.values() for r in rs},
         )
 
     async def rewind(self, starts: Mapping[TopicPartition, int]) -> None:
@@ -118,15 +121,6 @@ class Consumer(stock.Consumer):
     _committed: Mapping[TopicPartition, int] = {}
     _draining = False
 
-    def collect(self, record: Message) -> Fetch | None:
-        """The fetch, if `record` is the last of it to arrive."""
-        fetch, place = self._fetch, (record.topic, record.partition, record.offset)
-        if fetch is None or place not in fetch.awaited:
-            return None  # left over from a fetch that was rewound
-        fetch.awaited.remove(place)
-        fetch.records.append(record)
-        return None if fetch.awaited else fetch
-
     async def commit_fetch(self, fetch: Fetch) -> None:
         """Call only when every record of it is in the database or the dead-letter topic."""
         news = fetch.ends != self._committed
@@ -146,27 +140,27 @@ class Consumer(stock.Consumer):
         if self._draining:
             await self.sleep(timeout)
             return {}
-        records, fetch = await self._thread.run(self._thread.fetch(timeout))
-        self._fetch = fetch
-        self._read_offset.clear()  # or Faust would drop rewound records as repeats
-        if not records:
+        fetch = self._fetch = await self._thread.run(self._thread.fetch(timeout))
+        if not fetch.records:
             await self.commit_fetch(fetch)  # transaction markers move the position too
-        return records
+            return {}
+        self._read_offset.clear()  # or Faust would drop a rewound fetch as a repeat
+        envelope = replace(fetch.records[0], key=None, value=fetch, headers=())
+        return {TP(envelope.topic, envelope.partition): [envelope]}
 
     async def _settle(self, fetch: Fetch) -> bool:
         """Whether the next fetch may start."""
-        awaited = len(fetch.awaited)
-        if await fetch.wait(1):
-            return True
-        if not fetch.awaited or len(fetch.awaited) < awaited:
-            return False
-        self._fetch = None  # Faust has dropped some of it
-        await self._thread.run(self._thread.rewind(fetch.starts))
+        if not await fetch.wait(1):
+            if fetch.arrived:
+                return False
+            # Faust has dropped it. If it is only late, its events will count as duplicates.
+            await self._thread.run(self._thread.rewind(fetch.starts))
+        self._fetch = None
         return True
 
     async def wait_empty(self) -> None:
         """Before partitions are given up: committing now spares the next owner a repeat."""
-        if self._fetch and not self._fetch.awaited and not self._draining:
+        if self._fetch and self._fetch.arrived and not self._draining:
             await self._fetch.wait(_PATIENCE_SECONDS)
 
     async def perform_seek(self) -> None:

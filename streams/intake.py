@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from faust.types import Message
+from aiokafka import ConsumerRecord
 
 from gatekeeper import readers
 from gatekeeper.gate.gate import Gate
@@ -19,13 +19,13 @@ from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.times import SECOND, backoff_ms
 from gatekeeper.streams import dead_letters
 from gatekeeper.streams.connection import Trouble
-from gatekeeper.streams.dead_letters import DeadLetter, headers_of
+from gatekeeper.streams.dead_letters import DeadLetter, place_of
 from gatekeeper.streams.producer import Producer
 from gatekeeper.streams.status import Status
 
 T = TypeVar("T")
-Read = list[tuple[Message, Entry]]
-Reasons = defaultdict[Message, list[str]]
+Read = list[tuple[int, Entry]]  # each with the number of its record
+Reasons = defaultdict[int, list[str]]
 
 # One record may hold many events, so a fetch is read a part at a time.
 _PART_ENTRIES = 1_000
@@ -39,46 +39,46 @@ class Intake:
         self._gate, self._formats, self._producer, self._status = gate, formats, producer, status
         self.stalled = False
 
-    async def store(self, records: Sequence[Message]) -> None:
+    async def store(self, records: Sequence[ConsumerRecord]) -> None:
         for topic in dict.fromkeys(record.topic for record in records):
             own = [record for record in records if record.topic == topic]
             reasons: Reasons = defaultdict(list)
-            sender, unread = Sender.of_topic(topic), iter(own)
+            sender, unread = Sender.of_topic(topic), enumerate(own)
             # In a thread, so that a stop is answered while a large record is parsed.
             while part := await asyncio.to_thread(self._read_part, unread, reasons):
                 ingest = partial(self._gate.ingest, sender, [entry for _, entry in part])
                 for no in (await self._insist("Storing events", ingest)).rejected:
                     reasons[part[no.index][0]].append(no.message)
-            if letters := [DeadLetter(r, reasons[r]) for r in own if r in reasons]:
+            if letters := [DeadLetter(own[n], reasons[n]) for n in sorted(reasons)]:
                 send = partial(dead_letters.send, self._producer, letters)
                 await self._insist("Sending dead letters", send)
             self._status.dead_letters.labels(topic).inc(len(letters))
             self._status.consumed.labels(topic).inc(len(own))
 
-    def _read_part(self, unread: Iterator[Message], reasons: Reasons) -> Read:
+    def _read_part(self, unread: Iterator[tuple[int, ConsumerRecord]], reasons: Reasons) -> Read:
         part: Read = []
-        for record in unread:
+        for n, record in unread:
             try:
                 items = self._read(record)
             except Exception as error:
-                reasons[record].append(_reason(record, error))
+                reasons[n].append(_reason(record, error))
                 continue
             for item in items:
                 if isinstance(item, Entry):
-                    part.append((record, item))
+                    part.append((n, item))
                 else:
                     line = f"Line {item.line}: " if len(items) > 1 else ""
-                    reasons[record].append(line + item.message)
+                    reasons[n].append(line + item.message)
             if len(part) >= _PART_ENTRIES:
                 break
         return part
 
-    def _read(self, record: Message) -> list[Entry | Problem]:
+    def _read(self, record: ConsumerRecord) -> list[Entry | Problem]:
         if record.value is None:
             raise BadInput("The record is a tombstone, with no event in it.")
         headers = {
             name.lower(): value.decode(errors="replace")
-            for name, value in headers_of(record)
+            for name, value in record.headers
             if value is not None
         }
         return readers.read_bytes(record.value, record.topic, self._formats, headers)
@@ -101,8 +101,8 @@ class Intake:
         return result
 
 
-def _reason(record: Message, error: Exception) -> str:
+def _reason(record: ConsumerRecord, error: Exception) -> str:
     if isinstance(error, BadInput):
         return error.message
-    report(f"{DeadLetter(record, ()).place} could not be processed", error)
+    report(f"{place_of(record)} could not be processed", error)
     return f"The gate failed on it, with {type(error).__name__}. The worker's log says why."

@@ -1,19 +1,19 @@
-"""`gatekeeper`, on a Faust that drops some records once, as it does in a rebalance."""
+"""`gatekeeper`, on a Faust that drops the first thing it fetches, as it may in a rebalance."""
 
 from faust.transport.consumer import Consumer
 
 from gatekeeper.cli import main
 
-to_drop, getmany = {0, 3, 5}, Consumer.getmany
+dropped, getmany = [], Consumer.getmany
 
 
 async def dropping(self, timeout):
-    async for tp, record in getmany(self, timeout):
-        if record.offset in to_drop:
-            to_drop.remove(record.offset)
-            print(f"Dropped {record.offset}.", flush=True)
+    async for message in getmany(self, timeout):
+        if dropped:
+            yield message
         else:
-            yield tp, record
+            dropped.append(message)
+            print("Dropped.", flush=True)
 
 
 Consumer.getmany = dropping

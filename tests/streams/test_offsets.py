@@ -94,6 +94,6 @@ def test_records_that_faust_drops_are_fetched_again(topics, new_worker, bank):
     worker.start("tests.streams.dropping_faust")
 
     topics.wait_until_committed("requests")
-    assert worker.output.count("Dropped") == 3
+    assert "Dropped" in worker.output
     assert len(worker.everything("/v1/effects")) == 6
     assert invoices(bank, 6) == [f"A-{n}" for n in range(6)]

@@ -140,20 +140,16 @@ class Topics:
     def messages(self, name):
         return [json.loads(record.value) for record in self.records(name)]
 
-    def latest(self, name, type_):
+    def latest(self, name):
         """The newest message about each effect or finding, by its id."""
         in_order = sorted(self.messages(name), key=lambda message: message["seq"])
-        return {message["id"]: message for message in in_order if message["type"] == type_}
+        return {message["id"]: message for message in in_order if message["type"] != "answer"}
 
     def delivered(self):
-        return {
-            id_
-            for id_, m in self.latest("decisions", "effect").items()
-            if m["state"] == "delivered"
-        }
+        return {id_ for id_, m in self.latest("decisions").items() if m["state"] == "delivered"}
 
     def standing_findings(self):
-        return {id_ for id_, m in self.latest("findings", "finding").items() if not m["withdrawn"]}
+        return {id_ for id_, m in self.latest("findings").items() if not m["withdrawn"]}
 
     def administer(self, work):
         async def administer():
