@@ -8,6 +8,7 @@ from typing import Any
 import faust
 from aiokafka import ConsumerRecord
 from faust.app.base import BootStrategy
+from faust.tables import TableManager
 from faust.types import TP, StreamT
 
 from gatekeeper.config.kafka import KafkaSettings
@@ -20,6 +21,13 @@ logger = logging.getLogger("gatekeeper")
 
 class _Boot(BootStrategy):
     enable_kafka_producer = False  # ours is idempotent, and says what became of each record
+
+
+class _NoTables(TableManager):
+    async def on_start(self) -> None:
+        # Faust first sleeps a second, for tables to be declared.
+        await self._update_channels()
+        await self.recovery.start()
 
 
 class App(faust.App):
@@ -44,6 +52,7 @@ class App(faust.App):
             topic_allow_declare=False,
             topic_disable_leader=True,
             stream_recovery_delay=0,
+            TableManager=_NoTables,
         )
         self.transport = driver.Transport(self.conf.broker, self)
         self.consumer.options = {

@@ -22,6 +22,7 @@ from faust.types import TP
 from mode import Service
 
 from gatekeeper.rules.times import SECOND, backoff_ms
+from gatekeeper.streams import decoding
 
 T = TypeVar("T")
 
@@ -52,6 +53,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
     consumer: "Consumer"
 
     def _create_worker_consumer(self, transport: Any) -> Any:
+        decoding.tolerate_any_header_name()
         # Faust would read aborted transactions, unless it may start transactions of its own.
         return AIOKafkaConsumer(
             **self.consumer.options,
@@ -77,8 +79,8 @@ class _Thread(stock.AIOKafkaConsumerThread):
                 await self.sleep(backoff_ms(min(failures, 4)) / SECOND)
 
     async def on_thread_stop(self) -> None:
-        # Leaving the group takes a broker, and there may be none.
-        with contextlib.suppress(Exception):
+        # There may be no broker. aiokafka then waits, or lets out a task's cancellation.
+        with contextlib.suppress(Exception, asyncio.CancelledError):
             await asyncio.wait_for(super().on_thread_stop(), _PATIENCE_SECONDS)
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T:

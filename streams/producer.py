@@ -13,7 +13,8 @@ from gatekeeper.streams.connection import FAILURES, explained
 
 TIMEOUT_SECONDS = 8
 
-_ITS_OWN_FAULT = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+_AT_ONCE_BYTES = 2 * 2**20  # so that a slow link meets the timeout too
+_TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 
 @dataclass(frozen=True)
@@ -36,26 +37,27 @@ class Producer:
 
         Raises Trouble if that is unknown. Some may then have arrived.
         """
-        try:
-            await self._send_together(records)
-        except _ITS_OWN_FAULT:
-            if len(records) == 1:
-                return [0]
-            # Kafka refuses a whole batch, so the rest must be parted from the one at fault.
-            half = len(records) // 2
-            first, second = await self.send(records[:half]), await self.send(records[half:])
-            return first + [half + index for index in second]
-        except FAILURES as error:
-            raise explained(error, self.topic) from None
-        return []
+        if len(records) == 1 or sum(len(r.value or b"") for r in records) <= _AT_ONCE_BYTES:
+            try:
+                await self._send_together(records)
+                return []
+            except _TOO_LARGE:
+                # Kafka refuses a whole batch, so the rest must be parted from the one at fault.
+                if len(records) == 1:
+                    return [0]
+            except FAILURES as error:
+                raise explained(error, self.topic) from None
+        half = len(records) // 2
+        first, second = await self.send(records[:half]), await self.send(records[half:])
+        return first + [half + index for index in second]
 
     async def close(self) -> None:
+        """Give up on what is unacknowledged. aiokafka's `stop` would wait for it for ever."""
         client, self._client = self._client, None
         if client:
-            # What is unacknowledged has been given up on, and `stop` would wait for it for ever.
-            client._message_accumulator.fail_all(errors.ProducerClosed())
+            client._closed = True
             with contextlib.suppress(*FAILURES):
-                await asyncio.wait_for(client.stop(), 1)
+                await asyncio.wait_for(client._sender.close(), 1)
             await client.client.close()
 
     async def _send_together(self, records: Sequence[Outgoing]) -> None:

@@ -12,10 +12,10 @@ from gatekeeper.rules.errors import BadInput
 from gatekeeper.streams.connection import client_options
 from gatekeeper.streams.status import Status
 from gatekeeper.streams.watch import Watch
-from stack.postgres import free_port
+from stack.kafka import Broker
 from tests.streams.certificates import KEY_PASSWORD
 from tests.streams.conftest import BILLING, OUTPUTS
-from tests.support.kafka import PASSWORD, USER, request
+from tests.support.kafka import PASSWORD, USER, Topics, request
 from tests.support.served import eventually, gatekeeper
 from tests.support.setup import PAYMENTS, write_configuration
 
@@ -104,15 +104,22 @@ def test_unusable_certificate_files_are_refused(broker_files, topics, tls, said)
         trouble(topics.settings(logs={}) | {"tls": tls}, broker_files)
 
 
-def test_with_no_broker_a_worker_says_so_and_still_takes_a_stop(new_worker):
-    address = f"127.0.0.1:{free_port()}"
-    worker = new_worker(kafka={"brokers": address, "topics": {"logs": {}}}, hold="5m").start()
+def test_a_worker_whose_broker_dies_says_so_takes_a_stop_and_can_be_ended(broker, new_worker):
+    own = Broker()
+    try:
+        topics = Topics(own.address)
+        topics.create("logs", *OUTPUTS)
+        settings = topics.settings(logs={}) | {"session_timeout": "6s"}
+        worker = new_worker(kafka=settings, hold="5m").start().wait_until_ready()
+        effect = worker.pay().json
+        eventually(lambda: topics.messages("decisions"))
+    finally:
+        own.remove()
 
-    worker.said(f"Kafka cannot be reached.*{address}: Connection refused")
-
+    assert worker.act("stop", effect)["state"] == "stopped"
+    worker.said(f"Kafka cannot be reached.*{own.address}: Connection refused")
     assert worker.readiness().startswith("Kafka cannot be reached")
-    assert address not in worker.readiness()  # it needs no token
-    assert worker.act("stop", worker.pay().json)["state"] == "stopped"
+    assert own.address not in worker.readiness()  # it needs no token
     assert worker.terminate() == 0
 
 

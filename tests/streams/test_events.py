@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from tests.streams.conftest import BILLING, OUTPUTS
 from tests.support.kafka import encoded, event, request
@@ -11,21 +12,45 @@ from tests.support.served import ROOT, eventually
 INCIDENT = ROOT.parent / "shared/data/incident/review-timeouts.ndjson"
 
 
-def test_requests_are_paid_once_and_each_decision_is_published(topics, new_worker, bank):
-    topics.create("requests", *OUTPUTS)
-    first = request("A-1")
-    topics.send("requests", first, first, request("A-1"))  # redelivered, then retried
-    for n, codec in enumerate(["gzip", "snappy", "lz4", "zstd"], 2):
-        topics.send("requests", request(f"A-{n}", note="x" * 500), compression=codec)
-    worker = new_worker(kafka=topics.settings(requests=BILLING)).start()
+def send_with_a_header_name_that_is_not_utf8(topics, value):
+    """As librdkafka allows. aiokafka's own builder does not."""
 
-    eventually(lambda: len(topics.delivered()) == 5)
+    class Name:
+        def encode(self, _):
+            return b"\xff\xfe"
+
+    async def send(producer):
+        batch = producer.create_batch()
+        batch._builder = _DefaultRecordBatchBuilderPy(2, 0, 0, -1, -1, 0, 2**16)
+        batch.append(key=None, value=encoded(value), timestamp=None, headers=[(Name(), b"")])
+        await (await producer.send_batch(batch, topics["requests"], partition=0))
+
+    topics.producing(send)
+
+
+def test_requests_from_any_producer_are_paid_once_and_published(topics, new_worker, bank):
+    topics.create("requests", *OUTPUTS)
+    first, cloud, ours = request("A-1"), request("A-2"), request("A-3")
+    topics.send("requests", first, first, request("A-1"))  # redelivered, then retried
+    headers = [(f"ce_{key}", cloud.pop(key).encode()) for key in ("id", "time", "type")]
+    topics.send(
+        "requests", cloud, headers=[*headers, ("ce_specversion", b"1.0"), ("ce_source", b"/a")]
+    )
+    topics.send("requests", {"when": ours.pop("time"), "what": ours.pop("type"), **ours})
+    send_with_a_header_name_that_is_not_utf8(topics, request("A-4"))
+    for n, codec in enumerate(["gzip", "snappy", "lz4", "zstd"], 5):
+        topics.send("requests", request(f"A-{n}", note="x" * 500), compression=codec)
+    formats = {"formats": [{"name": "ours", "fields": {"time": "when", "type": "what"}}]}
+
+    worker = new_worker(kafka=topics.settings(requests=BILLING), settings=formats).start()
+
+    eventually(lambda: len(topics.delivered()) == 8)
     topics.wait_until_committed("requests")
 
-    assert sorted(bank.payments) == [(f"A-{n}", 500) for n in range(1, 6)]
+    assert sorted(bank.payments) == [(f"A-{n}", 500) for n in range(1, 9)]
     assert {record.key.decode() for record in topics.records("decisions")} == topics.delivered()
-    assert worker.metric("gatekeeper_kafka_consumed_total", topic=topics["requests"]) == 7
-    assert worker.metric("gatekeeper_kafka_published_total", topic=topics["decisions"]) >= 10
+    assert worker.metric("gatekeeper_kafka_consumed_total", topic=topics["requests"]) == 10
+    assert worker.metric("gatekeeper_kafka_published_total", topic=topics["decisions"]) >= 8
     assert worker.terminate() == 0
     assert not list(ROOT.glob(f"{topics.group}*")), "Faust made a data directory"
     made = [t for t in topics.administer(lambda admin: admin.list_topics()) if topics.group in t]
@@ -100,23 +125,6 @@ def test_a_record_that_cannot_be_used_is_a_dead_letter_and_blocks_nothing(topics
     assert worker.metric("gatekeeper_kafka_dead_letters_total", topic=topics["requests"]) == 7
     bank.wait_until(lambda: len(bank.payments) == 3)
     assert sorted(bank.payments) == [("A-1", 500), ("A-3", 500), ("A-4", 500)]
-
-
-def test_cloudevents_in_headers_and_a_teams_own_format_are_read(topics, new_worker, bank):
-    topics.create("requests", *OUTPUTS)
-    cloud, ours = request("A-1"), request("A-2")
-    headers = [(f"ce_{key}", cloud.pop(key).encode()) for key in ("id", "time", "type")]
-    headers += [("ce_specversion", b"1.0"), ("ce_source", b"/billing")]
-    topics.send("requests", cloud, headers=headers)
-    topics.send("requests", {"when": ours.pop("time"), "what": ours.pop("type"), **ours})
-    formats = [{"name": "ours", "fields": {"time": "when", "type": "what"}}]
-
-    new_worker(kafka=topics.settings(requests=BILLING), settings={"formats": formats}).start()
-    topics.wait_until_committed("requests")
-
-    assert [record.headers for record in topics.records("dead_letters")] == []
-    bank.wait_until(lambda: len(bank.payments) == 2)
-    assert sorted(bank.payments) == [("A-1", 500), ("A-2", 500)]
 
 
 @pytest.mark.skipif(not INCIDENT.exists(), reason="the shared data is not beside the checkout")

@@ -14,8 +14,8 @@ def invoices(bank, count):
 
 def test_no_offset_is_committed_while_the_database_is_down(topics, new_worker, own_cluster, bank):
     topics.create("requests", *OUTPUTS)
-    kafka = topics.settings(requests=BILLING)
-    worker = new_worker(kafka=kafka, database=own_cluster.new_database()).start()
+    settings = topics.settings(requests=BILLING)
+    worker = new_worker(kafka=settings, database=own_cluster.new_database()).start()
     worker.wait_until_ready()
 
     own_cluster.stop()
@@ -57,7 +57,7 @@ def test_a_worker_waits_for_its_topics_and_its_lag_shows_what_waits(topics, new_
     eventually(topics.delivered)
 
 
-def test_aborted_transactions_pay_nobody_and_gaps_hold_up_no_commit(topics, new_worker, bank):
+def test_gaps_and_a_fetch_that_faust_drops_neither_skip_nor_stall(topics, new_worker, bank):
     topics.create("requests", *OUTPUTS)
     compacted = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
     topics.create("latest", settings=compacted)
@@ -79,21 +79,11 @@ def test_aborted_transactions_pay_nobody_and_gaps_hold_up_no_commit(topics, new_
     eventually(lambda: len(topics.records("latest")) == 3, "compaction")
     eventually(lambda: topics.end("requests") == 10, "the last marker")
 
-    new_worker(kafka=topics.settings(requests=BILLING, latest=BILLING)).start()
-
-    topics.wait_until_committed("requests")
-    topics.wait_until_committed("latest")
-    assert invoices(bank, 5) == ["A-1", "A-2", "B-1", "B-2", "B-3"]
-
-
-def test_records_that_faust_drops_are_fetched_again(topics, new_worker, bank):
-    topics.create("requests", *OUTPUTS)
-    topics.send("requests", *(request(f"A-{n}") for n in range(6)))
-
-    worker = new_worker(kafka=topics.settings(requests=BILLING))
+    worker = new_worker(kafka=topics.settings(requests=BILLING, latest=BILLING))
     worker.start("tests.streams.dropping_faust")
 
     topics.wait_until_committed("requests")
+    topics.wait_until_committed("latest")
     assert "Dropped" in worker.output
-    assert len(worker.everything("/v1/effects")) == 6
-    assert invoices(bank, 6) == [f"A-{n}" for n in range(6)]
+    assert len(worker.everything("/v1/effects")) == 5
+    assert invoices(bank, 5) == ["A-1", "A-2", "B-1", "B-2", "B-3"]

@@ -3,6 +3,9 @@
 import json
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from tests.streams import traffic
 from tests.streams.conftest import OUTPUTS
@@ -18,6 +21,7 @@ def comparable(findings):
     return {f["id"]: f for f in findings if f["check"] not in LIVE_ONLY}
 
 
+@pytest.mark.timeout(600)
 def test_the_findings_are_the_audits_and_each_effect_arrives_once(
     tmp_path, topics, new_worker, own_cluster, bank
 ):
@@ -31,7 +35,8 @@ def test_the_findings_are_the_audits_and_each_effect_arrives_once(
     ).start()
     events = list(traffic.events(100_000))
     lines = [json.dumps(event).encode() for event in traffic.as_delivered(events)]
-    (tmp_path / "events.ndjson").write_bytes(b"\n".join(lines))
+    file = tmp_path / "events.ndjson"
+    file.write_bytes(b"\n".join(lines))
 
     def reach(percent):
         """As long as the offsets move, there is no hurry."""
@@ -39,13 +44,17 @@ def test_the_findings_are_the_audits_and_each_effect_arrives_once(
             time.sleep(1)  # asking costs CPU that the workers need
             eventually(lambda: topics.committed("events") > done, "a commit")
 
-    with first.another() as second:
+    with first.another() as second, ThreadPoolExecutor() as meanwhile:
+        policies = first.config.with_name("policies")
+        audit = meanwhile.submit(gatekeeper, "audit", file, "--policies", policies, "--json")
         second.start().said("Reading 3 partitions")
         topics.send("events", *lines)
         reach(15)
+        heard = len(second.output)
         first.kill()
-        second.said("Reading 6 partitions", since=len(second.output))
-        first.start().said("Reading 3 partitions", since=len(first.output))
+        second.said("Reading 6 partitions", since=heard)
+        heard = len(first.output)
+        first.start().said("Reading 3 partitions", since=heard)
         reach(50)
         own_cluster.stop()
         for worker in (first, second):
@@ -57,9 +66,7 @@ def test_the_findings_are_the_audits_and_each_effect_arrives_once(
         assert "Traceback" not in second.output
     reach(100)
 
-    policies = first.config.with_name("policies")
-    audit = gatekeeper("audit", tmp_path / "events.ndjson", "--policies", policies, "--json")
-    report = json.loads(audit.stdout)
+    report = json.loads(audit.result().stdout)
     expected = comparable(report["findings"])
     assert report["events"] == 100_000
     checks = Counter(finding["check"] for finding in expected.values())
