@@ -3,7 +3,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gatekeeper.audit import drafts
@@ -69,6 +69,7 @@ NAMES = st.lists(st.sampled_from([*PIECES, ",", "]", ".", "\0", "1", "x" * 120])
 
 
 @settings(max_examples=100)
+@example("pay/../../../x", ["a\nmode: enforce"])
 @given(NAMES.map("".join), st.lists(NAMES.map("".join), unique=True, max_size=3))
 def test_no_name_in_a_log_adds_yaml_or_leaves_the_directory(action, names):
     tool = Tool(calls=1, shapes=Counter([tuple(names)]), reviews=Counter(["legal", *names]))
