@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli import audit, demo, log, oncall, options, output, setup, tokens
+from gatekeeper.cli import audit, demo, log, oncall, options, output, setup, tokens, worker
 from gatekeeper.rules.errors import Conflict, GatekeeperError
 
 app = typer.Typer(
@@ -39,9 +39,8 @@ def _gatekeeper(
     options.config_before_command = config
 
 
-for _command in (demo.demo, setup.init, setup.check, setup.serve):
+for _command in (demo.demo, setup.init, setup.check, setup.serve, worker.worker, audit.audit):
     app.command()(_command)
-app.command()(audit.audit)
 app.command("list")(oncall.list_)
 for _verb in (
     oncall.show,
