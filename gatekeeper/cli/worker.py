@@ -1,6 +1,5 @@
 """Running a Kafka worker."""
 
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -17,15 +16,18 @@ def worker(
     config: Config = None,
 ) -> None:
     """Run the gate as `serve` does, and also read events from Kafka and publish to it."""
-    if not (find_spec("faust") and find_spec("aiokafka")):
+    from gatekeeper.api import server
+    from gatekeeper.config.load import load
+
+    try:
+        from gatekeeper.streams.worker import Worker
+    except ModuleNotFoundError as error:
+        if str(error.name).partition(".")[0] not in ("aiokafka", "faust", "mode"):
+            raise
         raise BadInput(
             "The worker needs the `kafka` extra. In Gatekeeper's checkout, run: "
             "pip install '.[kafka]'"
-        )
-    from gatekeeper.api import server
-    from gatekeeper.config.load import load
-    from gatekeeper.streams.worker import Worker
-
+        ) from None
     path = options.config_path(config)
     configuration = load(path)
     settings = configuration.settings

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 import yaml
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import GroupCoordinatorNotAvailableError
 from filelock import FileLock
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -164,7 +165,10 @@ class Topics:
 
     def committed(self, name):
         """The group's offsets in the topic, added up."""
-        offsets = self.administer(lambda admin: admin.list_consumer_group_offsets(self.group))
+        try:
+            offsets = self.administer(lambda admin: admin.list_consumer_group_offsets(self.group))
+        except GroupCoordinatorNotAvailableError:
+            return 0  # the broker is new, and no group has used it yet
         return sum(max(at.offset, 0) for tp, at in offsets.items() if tp.topic == self[name])
 
     def end(self, name):
