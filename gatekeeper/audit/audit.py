@@ -74,9 +74,10 @@ class Audit:
             self.skipped[item] = None
 
     def judge(self) -> Changes:
+        changes = self.monitor.judge()
         self.problems.update(dict.fromkeys(self.monitor.problems))
         self.monitor.problems.clear()
-        return self.monitor.judge()
+        return changes
 
     @property
     def complete(self) -> bool:

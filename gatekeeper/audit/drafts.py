@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gatekeeper.audit.guesses import Guess, guesses
 from gatekeeper.audit.tools import Tool
-from gatekeeper.config.load import load_policies
+from gatekeeper.config.policies import load_policies
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.schema import check_name
 from gatekeeper.rules.text import counted, listed, visible

@@ -1,14 +1,13 @@
 """Loads the configuration and its policies, and checks them against each other."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from gatekeeper.config import documents
 from gatekeeper.config.documents import Document, Mistakes
+from gatekeeper.config.policies import gather, yaml_files
 from gatekeeper.config.settings import Settings
 from gatekeeper.readers.mapping import FieldMapping
-from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.rulebook import Person, Rulebook, Timing
 from gatekeeper.rules.watching import Source, token_source, topic_source
 
@@ -46,6 +45,15 @@ def load_formats(path: Path) -> tuple[FieldMapping, ...]:
     return document.as_(Settings).formats
 
 
+def load_policy_paths(path: Path) -> list[Path]:
+    document = settings_document(path)
+    document.keep_only({"policies"})
+    document.read_environment()
+    paths = document.as_(Settings).relative_to(path.parent).policies
+    # A file that holds only `formats` has no directory of policies beside it yet.
+    return [found for found in paths if document.value or found.exists()]
+
+
 def load_people(path: Path) -> list[str]:
     document = settings_document(path)
     document.keep_only({"people"})
@@ -70,9 +78,9 @@ def assemble(settings: Settings, source: Document) -> Configuration:
     mistakes += [
         source.at(("policies",), f'there is no .yaml file at {path}. Add one, or fix "policies".')
         for path in settings.policies
-        if not _yaml_files(path)
+        if not yaml_files(path)
     ]
-    policies = _policies(settings.policies, directory, mistakes)
+    policies = gather(settings.policies, directory, mistakes)
     if mistakes:
         raise Mistakes(mistakes)
     rulebook = directory.model_copy(update={"policies": {a: p for a, (p, _) in policies.items()}})
@@ -113,59 +121,11 @@ def settings_document(path: Path) -> Document:
     return first
 
 
-def load_policies(path: Path) -> dict[str, Policy]:
-    """The policies of a file or a directory, with no configuration to check them against."""
-    mistakes: list[str] = []
-    found = _policies([path], None, mistakes)
-    if mistakes or not found:
-        nothing = f"{path}: there is no .yaml policy there. Give a directory of policies."
-        raise Mistakes(mistakes or [nothing])
-    return {action: policy for action, (policy, _) in found.items()}
-
-
 def _mistakes_in_policies_alone(source: Document) -> list[str]:
     """What can be said of the policies while the configuration that they depend on is wrong."""
     source.keep_only({"policies"})
     settings, _ = source.examine(Settings)
     mistakes: list[str] = []
     if settings:
-        _policies(settings.relative_to(source.path.parent).policies, None, mistakes)
+        gather(settings.relative_to(source.path.parent).policies, None, mistakes)
     return mistakes
-
-
-def _policies(
-    paths: Iterable[Path], directory: Rulebook | None, mistakes: list[str]
-) -> dict[str, tuple[Policy, Document]]:
-    found: dict[str, tuple[Policy, Document]] = {}
-    for document in _policy_documents(paths, mistakes):
-        policy, own = document.examine(Policy)
-        if policy and directory:
-            # What is left of a policy with mistakes may seem to name too few people.
-            own += list(directory.unknown_names(policy) if own else directory.mistakes(policy))
-        if policy and policy.action in found:
-            other = found[policy.action][1].at(("action",), "remove one of them.")
-            own.append((("action",), f"{policy.action} has a policy already, at {other}"))
-        elif policy:
-            found[policy.action] = policy, document
-        mistakes += document.report(own)
-    return found
-
-
-def _policy_documents(paths: Iterable[Path], mistakes: list[str]) -> Iterator[Document]:
-    for file in dict.fromkeys(file for path in paths for file in _yaml_files(path)):
-        try:
-            yield from documents.read(file, split_lists=True)
-        except Mistakes as error:
-            mistakes += error.mistakes
-
-
-def _yaml_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path] if path.exists() else []
-    # Hidden entries are editors' drafts, and the second copy in a Kubernetes ConfigMap.
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in (".yaml", ".yml")
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )

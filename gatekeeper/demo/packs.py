@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatekeeper.config.load import load_policies
+from gatekeeper.config.policies import load_policies
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.text import listed

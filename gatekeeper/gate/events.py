@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from gatekeeper.gate import answers, findings, releases, silence, tokens
-from gatekeeper.gate.findings import Docket
 from gatekeeper.gate.senders import Sender, Voice
 from gatekeeper.monitor.containment import Containment
 from gatekeeper.monitor.event import RANKS, Entry
 from gatekeeper.monitor.filing import Filer, call_of
+from gatekeeper.monitor.finding import Finding
 from gatekeeper.monitor.views import Answer
 from gatekeeper.rules import exact
 from gatekeeper.rules.change import Record
@@ -87,7 +87,7 @@ def _take(sender: Sender, entries: list[tuple[int, Entry]], tx: Transaction) -> 
     for uid, (index, given), entry in zip(uids, entries, heard, strict=True):
         intake.take(index, uid, given.event.digest, entry)
     events.add(tx.connection, intake.taken)
-    findings.judge(tx, intake.docket)
+    findings.judge(tx, intake.filer.filed, intake.bypasses)
     if heard and intake.voice.silent_after:
         silence.hear(tx, sender.source, heard[-1].event)
     return intake.result
@@ -96,19 +96,19 @@ def _take(sender: Sender, entries: list[tuple[int, Entry]], tx: Transaction) -> 
 class _Intake:
     def __init__(self, tx: Transaction, voice: Voice) -> None:
         self._tx, self.voice = tx, voice
-        self._filer = Filer(tx.world.rulebook.policies)
+        self.filer = Filer(tx.world.rulebook.policies)
         self.known: dict[str, Known] = {}
         self.taken: list[events.Taken] = []
-        self.docket = Docket()
+        self.bypasses: list[Finding] = []
         self.result = Ingested()
 
     def take(self, index: int, uid: str, digest: str, entry: Entry) -> None:
         result, known = self.result, self.known.get(uid)
         if known is None:
-            seq = self._file(index, entry)
+            self._file(index, entry)
             answer = answers.answer(self._tx, self.voice, entry)
             self.known[uid] = Known(digest, answer)
-            self.taken.append((seq, uid, entry.event, self.known[uid]))
+            self.taken.append((uid, entry.event, self.known[uid]))
             result.accepted += 1
             if answer:
                 result.effects.append(answer)
@@ -121,25 +121,24 @@ class _Intake:
             why = f"This source has sent another event with the id {quoted(entry.event.id)}."
             result.rejected.append(Note(index, f"{why} Give each event an id of its own."))
 
-    def _file(self, index: int, entry: Entry) -> int:
-        """Record an event and file it. Return the `seq` of its record."""
+    def _file(self, index: int, entry: Entry) -> None:
         tx, event, released = self._tx, entry.event, False
-        if event.type == "executed" and (policy := self._filer.policy(event)):
+        event.line = tx.log_seq + 1
+        if event.type == "executed" and (policy := self.filer.policy(event)):
             released, bypass = releases.match(tx, entry)
             if bypass and policy.mode == "enforce":
-                self.docket.found.append(bypass)
-        filing = self._filer.file(entry, released=released)
-        doubts = list(filing.unchecked)
+                self.bypasses.append(bypass)
+        self.filer.file(entry, released)
+        doubts = [why for _, why in self.filer.unchecked]
+        self.filer.unchecked.clear()
         if not event.trusted:
             doubts.append(f'only evidence: this source is not trusted for "{event.type}".')
         self.result.unchecked += [Note(index, f"{quoted(event.id)} is {d}") for d in doubts]
         data = {"type": event.type if event.type in _TYPES else "other"}
         unchecked = {"unchecked": True} if doubts else {}
         tx.record(Record("event", event.source, data=data | unchecked, content=entry.fields))
-        self.docket.file(tx.log_seq, event, filing)
         if event.type == "contained" and event.trusted:
             containments.add(tx.connection, tx.log_seq, Containment.of_event(event))
-        return tx.log_seq
 
 
 def _uid(sender: Sender, entry: Entry) -> str:

@@ -1,12 +1,13 @@
 """The live monitor: judges the cases that new events touch, and acts on what it finds."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+
+from sqlalchemy import Connection
 
 from gatekeeper.gate.ids import new_id
 from gatekeeper.monitor.checks.bypass import SKEW_MS
-from gatekeeper.monitor.dossier import Case, Clue, Clues, Question
-from gatekeeper.monitor.event import US_PER_MS, Event
+from gatekeeper.monitor.dossier import Case, Clues, Question
+from gatekeeper.monitor.event import US_PER_MS
 from gatekeeper.monitor.finding import Changes, Finding
 from gatekeeper.monitor.views import finding_view
 from gatekeeper.rules import limits
@@ -19,30 +20,19 @@ from gatekeeper.store.transaction import Transaction
 MONITOR = "monitor"
 
 
-class Docket:
-    """The clues that one transaction has filed, and the findings that needed no dossier."""
-
-    def __init__(self) -> None:
-        self.cases: defaultdict[Case, list[tuple[int, Clue]]] = defaultdict(list)
-        self.found: list[Finding] = []
-
-    def file(self, seq: int, event: Event, filing: Iterable[tuple[Case, str]]) -> None:
-        for case, label in filing:
-            self.cases[case].append((seq, Clue(event, label)))
+def judge(tx: Transaction, filed: Mapping[Case, Clues], found: list[Finding]) -> None:
+    """`filed` is the new clues, and `found` the findings that needed no dossier."""
+    record(tx, [(None, Changes(found=found)), *_rulings(tx.connection, filed)])
 
 
-def judge(tx: Transaction, docket: Docket) -> None:
-    record(tx, [(None, Changes(found=docket.found)), *_rulings(tx, docket)])
-
-
-def _rulings(tx: Transaction, docket: Docket) -> Iterator[tuple[str, Changes]]:
-    connection, names = tx.connection, {case: dossiers.name_of(case) for case in docket.cases}
+def _rulings(connection: Connection, filed: Mapping[Case, Clues]) -> Iterator[tuple[str, Changes]]:
+    names = {case: dossiers.name_of(case) for case in filed}
     questions = {case: name for case, name in names.items() if isinstance(case, Question)}
     short = dossiers.short(connection, [n for case, n in questions.items() if not case.crowded])
     standing = findings.of_dossiers(connection, [name for name, clues in short.items() if clues])
-    dossiers.add(connection, ((names[c], *new) for c in names for new in docket.cases[c]))
+    dossiers.add(connection, {name: filed[case] for case, name in names.items()})
     for case, name in questions.items():
-        new = Clues(sorted(clue for _, clue in docket.cases[case]))
+        new = sorted(filed[case])
         span = (new[0].event.time_us, new[-1].event.time_us)
         if name in short:
             short[name].join(new)

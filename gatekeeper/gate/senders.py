@@ -48,7 +48,7 @@ class Voice:
 
     def heard(self, event: Event) -> Event:
         """The event with its source, whether it counts, and its agent if it can be only one."""
-        event = replace(event, source=self.source, line=0)
+        event = replace(event, source=self.source)
         if event.agent is None and (agent := self._speaker(event.type)):
             event.agent, event.digest = agent, exact.digest([event.digest, agent])[:32]
         if event.type in ("reviewed", "contained"):

@@ -34,7 +34,7 @@ class Event(Struct, order=True, omit_defaults=True, gc=False):
     note: str | None = None  # a few words for a timeline
     timed: bool = True  # a transcript has no times, so its `time_us` is only an order
     source: str = ""  # its file, or on a live gate its token or topic
-    line: int = 0
+    line: int = 0  # in its file, or on a live gate the `seq` of its log record
     trusted: bool = True  # whether its source may say `reviewed` or `contained`
 
 

@@ -1,129 +1,187 @@
 """Which cases an event is filed under. This is the only place where a policy meets an event."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from gatekeeper.monitor.checks import budget, burst, duplicate, retried_judgement, unreviewed
+from gatekeeper.monitor.checks import budget, burst, duplicate, retried_judgement
 from gatekeeper.monitor.checks.unauthored import Words
-from gatekeeper.monitor.dossier import Case
+from gatekeeper.monitor.checks.unreviewed import NO_ANSWER, Subject, Timeouts
+from gatekeeper.monitor.dossier import Case, Clue, Clues
 from gatekeeper.monitor.event import Entry, Event
 from gatekeeper.monitor.incidents import Acts, Background
 from gatekeeper.rules import exact, identity, paths
 from gatekeeper.rules.effect import Request
+from gatekeeper.rules.exact import Args
 from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.text import listed
 from gatekeeper.rules.watching import Budget
 
-_ROUTINE = frozenset({"requested", "usage", "contained"})
+_ROUTINE = frozenset({"requested", "contained"})
 _LANDMARKS = frozenset({"deployed", "restored"})
 
 
-class Filing(list[tuple[Case, str]]):
-    """An event's cases, each with its label, and why any check could not use it."""
+class _Watch:
+    """What a policy asks of the monitor, worked out once, since every event goes through it."""
 
-    unchecked: tuple[str, ...] = ()
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self.action, self.acts = policy, policy.action, Acts(policy.action)
+        self.reviewers = " ".join(policy.reviewers)
+        self.rules_add_reviewers = any(rule.reviewers for rule in policy.rules)
+        self.spending = [b for b in policy.budgets if b.count is not None or b.amount is not None]
+        self._named = " ".join(policy.identity)
+        self._identity = [paths.picker(path) for path in policy.identity]
+        self._ignored = [path.removeprefix("args.") for path in policy.ignore]
 
-    def cannot(self, check: str, why: str) -> None:
-        self.unchecked += (f"not checked for {check}: {why}.",)
+    def reviewers_of(self, entry: Entry) -> str:
+        if self.rules_add_reviewers and (call := call_of(entry)):
+            return " ".join(self.policy.terms_for(call).reviewers)
+        return self.reviewers
+
+    def substance(self, event: Event, args: Args | None) -> tuple[str, str]:
+        """Digests of a call's identity and of its arguments. Each is empty if it is not known."""
+        for path in self._ignored:
+            args = paths.without(args, path)
+        args = exact.by_value(args)
+        fields, values = {"args": args, "agent": event.agent, "run": event.run}, [self._named]
+        for pick in self._identity:
+            values.append(pick(fields))
+        act = _by_subject(event) if None in values or "" in values else _digest(values)
+        return act, _by_subject(event) if args is None else _digest(args)
 
 
 class Filer:
     def __init__(self, policies: Mapping[str, Policy]) -> None:
-        self._policies = {action.casefold(): p for action, p in policies.items()} | dict(policies)
-        self._reviewed = {
-            action: policy
-            for action, policy in policies.items()
-            if any(terms.reviewers for _, terms in policy.sources_of_terms())
-        }
+        # Both are for the caller to take away.
+        self.filed: defaultdict[Case, Clues] = defaultdict(Clues)
+        self.unchecked: list[tuple[Event, str]] = []
+        watches = {action: _Watch(policy) for action, policy in policies.items()}
+        self._watches = {action.casefold(): watch for action, watch in watches.items()} | watches
+        self._reviewed = [w for w in watches.values() if w.reviewers or w.rules_add_reviewers]
         budgets = [(action, b) for action, policy in policies.items() for b in policy.budgets]
         self._token_budgets = [(action, b) for action, b in budgets if b.tokens is not None]
         self._time_budgets = {(action, b.time) for action, b in budgets if b.time is not None}
 
     def policy(self, event: Event) -> Policy | None:
-        """The policy of the event's action, whose spelling the event then takes."""
-        if event.action is None:
-            if event.type != "approved" or len(self._reviewed) != 1:
-                return None
-            [event.action] = self._reviewed  # only one action could be meant
-        policy = self._policies.get(event.action) or self._policies.get(event.action.casefold())
-        if policy:
-            event.action = policy.action
-        return policy
+        watch = self._watch(event)
+        return watch.policy if watch else None
 
-    def file(self, entry: Entry, *, released: bool = False) -> Filing:
+    def file(self, entry: Entry, released: bool = False) -> None:
         """`released` says that the gate let this very call go, and so saw every PASS itself."""
-        event, filing = entry.event, Filing()
-        kind, policy = event.type, self.policy(event)
-        if kind == "produced" or kind == "reviewed":
-            self._review(filing, event, policy)
-        elif kind == "approved":
-            self._approval(filing, entry, policy)
+        event, filed = entry.event, self.filed
+        kind = event.type
+        watch = self._watches.get(event.action or "")
+        if watch is None or watch.action != event.action:
+            watch = self._watch(event)
+        if kind == "reviewed" or kind == "produced":
+            # Whatever the policy says today, since tomorrow's may ask for this reviewer.
+            if event.subject:
+                clue = Clue(event, watch.reviewers if watch else "")
+                filed[Subject(event.scope, event.subject)].append(clue)
+            if event.outcome in NO_ANSWER and kind == "reviewed" and event.agent and event.trusted:
+                filed[Timeouts(event.agent.casefold())].append(Clue(event))
         elif kind == "executed":
-            if policy:
-                self._execution(filing, entry, policy, released)
+            if watch:
+                self._execution(entry, watch, released)
+        elif kind == "approved":
+            self._approval(entry, watch)
         elif kind == "usage":
             for action, limit in self._token_budgets:
                 if limit.per != "action" or event.action == action:
-                    _spend(filing, entry, action, limit)
+                    self._spend(entry, action, limit)
         elif kind == "output" or (kind == "message" and event.run and event.agent):
-            _words(filing, entry)
+            self._words(entry)
         elif kind in _LANDMARKS or (event.run is None and kind not in _ROUTINE):
-            filing.append((Background(), ""))
+            filed[Background()].append(Clue(event))
         if self._time_budgets and event.run and event.timed:
             for action, limit_ms in self._time_budgets:
-                filing.append((budget.Lifetime(action, event.scope, event.run, limit_ms), ""))
-        return filing
+                filed[budget.Lifetime(action, event.scope, event.run, limit_ms)].append(Clue(event))
 
-    def _review(self, filing: Filing, event: Event, policy: Policy | None) -> None:
-        """Filed whatever the policy says today, since tomorrow's may ask for this reviewer."""
-        if event.subject:
-            reviewers = " ".join(policy.reviewers) if policy else ""
-            filing.append((unreviewed.Subject(event.scope, event.subject), reviewers))
-        unanswered = event.type == "reviewed" and event.outcome in unreviewed.NO_ANSWER
-        if unanswered and event.agent and event.trusted:
-            filing.append((unreviewed.Timeouts(event.agent.casefold()), ""))
+    def _watch(self, event: Event) -> _Watch | None:
+        """That of the event's action, whose spelling the event then takes."""
+        if event.action is not None:
+            watch = self._watches.get(event.action) or self._watches.get(event.action.casefold())
+        elif event.type == "approved" and len(self._reviewed) == 1:
+            [watch] = self._reviewed  # only one action could be meant
+        else:
+            return None
+        if watch:
+            event.action = watch.action
+        return watch
 
-    def _approval(self, filing: Filing, entry: Entry, policy: Policy | None) -> None:
+    def _approval(self, entry: Entry, watch: _Watch | None) -> None:
         event = entry.event
-        if policy and event.subject:
-            filing.append((Acts(policy.action), event.subject))
-            if reviewers := self._reviewers(entry, policy):
-                filing.append((unreviewed.Subject(event.scope, event.subject), reviewers))
-        elif event.action in self._reviewed or (self._reviewed and event.action is None):
-            filing.cannot("unreviewed", 'an approval needs an "action" and a "subject"')
+        if watch and event.subject:
+            self.filed[watch.acts].append(Clue(event, event.subject))
+            if reviewers := watch.reviewers_of(entry):
+                self.filed[Subject(event.scope, event.subject)].append(Clue(event, reviewers))
+        elif watch in self._reviewed or (self._reviewed and event.action is None):
+            self._cannot(event, "unreviewed", 'an approval needs an "action" and a "subject"')
 
-    def _execution(self, filing: Filing, entry: Entry, policy: Policy, released: bool) -> None:
-        event, action = entry.event, policy.action
-        filing.append((Acts(action), event.subject or ""))
-        act, wording = _substance(entry, policy)
-        if not released and (reviewers := self._reviewers(entry, policy)):
+    def _execution(self, entry: Entry, watch: _Watch, released: bool) -> None:
+        event, filed, action, policy = entry.event, self.filed, watch.action, watch.policy
+        scope, failed = event.scope, event.outcome == "error"
+        filed[watch.acts].append(Clue(event, event.subject or ""))
+        act, wording = watch.substance(event, entry.fields.get("args"))
+        if not released and (reviewers := watch.reviewers_of(entry)):
             subject = event.subject or f"call {(act or event.digest)[:12]}"
-            filing.append((unreviewed.Subject(event.scope, subject), reviewers))
+            filed[Subject(scope, subject)].append(Clue(event, reviewers))
         if event.run and wording:
-            label = retried_judgement.REFUSED if retried_judgement.was_refused(entry) else ""
-            filing.append((retried_judgement.Call(action, event.scope, event.run, wording), label))
+            refused = failed and retried_judgement.was_refused(entry.fields)
+            clue = Clue(event, retried_judgement.REFUSED if refused else "")
+            filed[retried_judgement.Call(action, scope, event.run, wording)].append(clue)
         if event.timed:
-            at_least, factor = policy.burst.at_least, policy.burst.factor
-            pace = burst.Pace(action, event.scope, event.agent, at_least, factor)
-            filing.append((pace, str(event.time_us // burst.MINUTE_US)))
+            pace = burst.Pace(
+                action, scope, event.agent, policy.burst.at_least, policy.burst.factor
+            )
+            filed[pace].append(Clue(event, str(event.time_us // burst.MINUTE_US)))
         # A call that does not say how it went may have gone through.
-        if event.outcome == "error":
+        if failed:
             return
         if act:
-            label = duplicate.DELIBERATE if "repeat_of" in entry.fields else wording
-            filing.append((duplicate.Identity(action, event.scope, act, policy.remember), label))
+            clue = Clue(event, duplicate.DELIBERATE if "repeat_of" in entry.fields else wording)
+            filed[duplicate.Identity(action, scope, act, policy.remember)].append(clue)
         else:
-            filing.cannot("duplicate", f"{action} is told apart by {listed(policy.identity)}")
-        for limit in policy.budgets:
-            if limit.count is not None or limit.amount is not None:
-                _spend(filing, entry, action, limit)
+            self._cannot(event, "duplicate", f"{action} is told apart by {listed(policy.identity)}")
+        for limit in watch.spending:
+            self._spend(entry, action, limit)
 
-    def _reviewers(self, entry: Entry, policy: Policy) -> str:
-        if policy.rules and policy.action in self._reviewed and (call := call_of(entry)):
-            return " ".join(policy.terms_for(call).reviewers)
-        return " ".join(policy.reviewers)
+    def _spend(self, entry: Entry, action: str, limit: Budget) -> None:
+        event, fields, per = entry.event, entry.fields, limit.per
+        spender = event.run if per == "run" else event.agent if per == "agent" else action
+        if spender is None:
+            return self._cannot(event, "budget", f'it names no "{per}"')
+        if limit.window and not event.timed:
+            return self._cannot(event, "budget", "it has no time, and the budget has a window")
+        of, currency = None, None
+        spent: Any
+        if limit.count is not None:
+            measure, most, spent = "count", str(limit.count), 1
+        elif limit.tokens is not None:
+            measure, most, spent = "tokens", str(limit.tokens), fields.get("tokens")
+        else:
+            measure, most, of = "amount", str(limit.amount), limit.of
+            spent = identity.fold(paths.pick(fields, limit.of))
+            currency = str(paths.pick(fields, limit.currency) or "").strip().upper()[:80] or None
+        if type(spent) is not int and type(spent) is not Decimal:
+            return self._cannot(event, "budget", f"{of or measure} is not a number")
+        kind = budget.Spending if per == "run" else budget.SharedSpending
+        case = kind(action, event.scope, per, spender, measure, of, currency, most, limit.window)
+        # A negative amount must not buy room for more.
+        return self.filed[case].append(Clue(event, str(spent) if spent > 0 else "0"))
+
+    def _words(self, entry: Entry) -> None:
+        event, text = entry.event, entry.fields.get("text")
+        if event.type == "output":
+            self.filed[Acts(None)].append(Clue(event, event.run or ""))
+        if text is not None or event.type == "output":
+            digest = event.digest if text is None else _digest(text.split())
+            self.filed[Words(event.scope, event.run, digest)].append(Clue(event))
+
+    def _cannot(self, event: Event, check: str, why: str) -> None:
+        self.unchecked.append((event, f"not checked for {check}: {why}."))
 
 
 def call_of(entry: Entry) -> Request | None:
@@ -134,57 +192,9 @@ def call_of(entry: Entry) -> Request | None:
     return Request(event.action, args, event.agent or "", event.run or "")
 
 
-def _substance(entry: Entry, policy: Policy) -> tuple[str, str]:
-    """Digests of a call's identity and of its arguments. Each is empty if it is not known."""
-    event, args = entry.event, entry.fields.get("args")
-    fields = {"args": args, "agent": event.agent, "run": event.run}
-    for path in policy.ignore:
-        fields = paths.without(fields, path)
-    fields["args"] = exact.by_value(fields["args"])
-    values = [paths.pick(fields, path) for path in policy.identity]
-    known = None not in values and "" not in values
-    by_subject = ""
-    if event.subject and (args is None or not known):
-        by_subject = _digest({"subject": event.subject, "version": event.version})
-    return (
-        _digest([policy.identity, values]) if known else by_subject,
-        by_subject if args is None else _digest(fields["args"]),
-    )
-
-
-def _spend(filing: Filing, entry: Entry, action: str, limit: Budget) -> None:
-    event, fields = entry.event, entry.fields
-    spender = {"run": event.run, "agent": event.agent, "action": action}[limit.per]
-    if spender is None:
-        return filing.cannot("budget", f'it names no "{limit.per}"')
-    if limit.window and not event.timed:
-        return filing.cannot("budget", "it has no time, and the budget has a window")
-    of, currency, spent = None, None, None
-    if limit.count is not None:
-        measure, most, spent = "count", str(limit.count), 1
-    elif limit.tokens is not None:
-        measure, most, spent = "tokens", str(limit.tokens), fields.get("tokens")
-    else:
-        measure, most, of = "amount", str(limit.amount), limit.of
-        spent = identity.fold(paths.pick(fields, limit.of))
-        currency = str(paths.pick(fields, limit.currency) or "").strip().upper()[:80] or None
-    if isinstance(spent, bool) or not isinstance(spent, int | Decimal):
-        return filing.cannot("budget", f"{of or measure} is not a number")
-    kind = budget.Spending if limit.per == "run" else budget.SharedSpending
-    case = kind(action, event.scope, limit.per, spender, measure, of, currency, most, limit.window)
-    # A negative amount must not buy room for more.
-    return filing.append((case, str(max(spent, 0))))
-
-
-def _words(filing: Filing, entry: Entry) -> None:
-    event, text = entry.event, entry.fields.get("text")
-    if event.type == "output":
-        filing.append((Acts(None), event.run or ""))
-    if text is not None or event.type == "output":
-        words = " ".join(text.split()) if isinstance(text, str) else text
-        digest = event.digest if text is None else _digest(words)
-        filing.append((Words(event.scope, event.run, digest), ""))
+def _by_subject(event: Event) -> str:
+    return _digest({"subject": event.subject, "version": event.version}) if event.subject else ""
 
 
 def _digest(value: Any) -> str:
-    return hashlib.blake2b(exact.canonical(value), digest_size=16).hexdigest()
+    return hashlib.blake2s(exact.canonical(value)).hexdigest()[:32]

@@ -1,11 +1,10 @@
 """A monitor that keeps its dossiers in memory, for `audit`. A live gate keeps them in SQL."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 from gatekeeper.monitor import incidents, views
 from gatekeeper.monitor.containment import Containment
-from gatekeeper.monitor.dossier import Case, Clue, Clues, Question
+from gatekeeper.monitor.dossier import Case, Clues, Question, Ruling
 from gatekeeper.monitor.event import EARLIEST_US, Entry, Problem
 from gatekeeper.monitor.filing import Filer
 from gatekeeper.monitor.finding import Changes, Finding, shown
@@ -14,12 +13,11 @@ from gatekeeper.rules.policy import Policy
 
 class Monitor:
     def __init__(self, policies: Mapping[str, Policy]) -> None:
-        self.problems: list[Problem] = []
+        self.problems: list[Problem] = []  # events that a check could not use, as of `judge`
         self._filer = Filer(policies)
         self._seen: set[str] = set()
         self._latest_us = EARLIEST_US
         self._dossiers: dict[Case, Clues] = {}
-        self._unjudged: defaultdict[Case, Clues] = defaultdict(Clues)
         self._findings: dict[Case, list[Finding]] = {}
         self._containments: list[Containment] = []
 
@@ -35,29 +33,29 @@ class Monitor:
         self._seen.add(event.digest)
         if event.time_us > self._latest_us:
             self._latest_us = event.time_us
-        filing = self._filer.file(entry)
-        for case, label in filing:
-            self._unjudged[case].append(Clue(event, label))
-        for why in filing.unchecked:
-            self.problems.append(Problem(event.source, event.line, f"{shown(event.id)} is {why}"))
+        self._filer.file(entry)
         if event.type == "contained":
             self._containments.append(Containment.of_event(event))
         return True
 
     def judge(self) -> Changes:
         """What the events that were added since the last call have changed."""
-        changes, unjudged, self._unjudged = Changes(), self._unjudged, defaultdict(Clues)
-        for case, new in unjudged.items():
+        filer, changes, earlier = self._filer, Changes(), self._dossiers
+        for case, new in filer.filed.items():
             new.sort()
-            if (dossier := self._dossiers.setdefault(case, new)) is not new:
+            since_us, until_us = new[0].event.time_us, new[-1].event.time_us
+            if earlier and (dossier := earlier.get(case)):
                 dossier.join(new)
-            if isinstance(case, Question) and len(dossier) >= case.fewest:
-                ruling = case.judge(dossier, new[0].event.time_us, new[-1].event.time_us)
-                before = self._findings.get(case, ())
-                if before or ruling.findings:
-                    changes.note(filter(ruling.covers, before), ruling.findings)
-                    kept = [finding for finding in before if not ruling.covers(finding)]
-                    self._findings[case] = kept + ruling.findings
+                filer.filed[case] = new = dossier
+            if isinstance(case, Question) and len(new) >= case.fewest:
+                self._note(case, case.judge(new, since_us, until_us), changes)
+        earlier.update(filer.filed)
+        self.problems += [
+            Problem(event.source, event.line, f"{shown(event.id)} is {why}")
+            for event, why in filer.unchecked
+        ]
+        filer.filed.clear()
+        filer.unchecked.clear()
         changes.found.sort(key=_in_time)
         return changes
 
@@ -73,6 +71,12 @@ class Monitor:
             )
             for group in incidents.group(briefs, sorted(self._containments))
         ]
+
+    def _note(self, case: Case, ruling: Ruling, changes: Changes) -> None:
+        before = self._findings.get(case, ())
+        if before or ruling.findings:
+            changes.note(filter(ruling.covers, before), ruling.findings)
+            self._findings[case] = [f for f in before if not ruling.covers(f)] + ruling.findings
 
     def _dossier(self, case: Case) -> Clues:
         return self._dossiers.get(case) or Clues()

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
-from hashlib import blake2b
+from hashlib import blake2s
 from typing import Any
 
 from gatekeeper.monitor.event import RANKS, Entry, Event
@@ -84,7 +84,7 @@ def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
 
 
 def digest(canonical: bytes) -> str:
-    return blake2b(canonical, digest_size=16).hexdigest()
+    return blake2s(canonical).hexdigest()[:32]
 
 
 @lru_cache(maxsize=1024)

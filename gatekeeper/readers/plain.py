@@ -3,12 +3,13 @@
 It gives exactly what `native.entry` would, or else None. A test holds it to that.
 """
 
+import re
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import UNSET
 
 from gatekeeper.monitor.event import RANKS, Entry, Event
 from gatekeeper.readers import decode, native, times
@@ -19,41 +20,46 @@ _Label = Annotated[str, msgspec.Meta(min_length=1, max_length=limits.LABEL_CHARS
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=10**18)]
 
-_OUTCOMES = dict.fromkeys(native.TYPES, ("",)) | {
-    "reviewed": ("PASS", "FAIL", "TIMEOUT", "ERROR", ""),
-    "executed": ("ok", "error", ""),
+_OUTCOMES = {"reviewed": ("PASS", "FAIL", "TIMEOUT", "ERROR"), "executed": ("ok", "error")}
+# The rank of each type, with each outcome that it can have as it stands.
+_RANKS = {
+    type_: dict.fromkeys((None, *_OUTCOMES.get(type_, ())), RANKS.get(type_, 0))
+    for type_ in native.TYPES
 }
 
 
 class _Fields(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """In alphabetical order, so that it is encoded canonically with no sorting."""
 
-    action: _Label = ""
-    agent: _Label = ""
-    args: dict[str, Any] | msgspec.UnsetType = UNSET
-    error: _Text = ""
+    action: _Label | None = None
+    agent: _Label | None = None
+    args: dict[str, Any] | None = None
+    error: _Text | None = None
     id: _Label
-    key: _Label = ""
-    note: _Text = ""
-    outcome: _Label = ""
-    parent: _Label = ""
-    reason: _Text = ""
-    result: _Text = ""
-    run: _Label = ""
-    scope: _Label = ""
-    status: _Count = -1
-    subject: _Label = ""
-    text: _Text = ""
-    time: str
-    tokens: _Count = -1
+    key: _Label | None = None
+    note: _Text | None = None
+    outcome: _Label | None = None
+    parent: _Label | None = None
+    reason: _Text | None = None
+    result: _Text | None = None
+    run: _Label | None = None
+    scope: _Label | None = None
+    status: _Count | None = None
+    subject: _Label | None = None
+    text: _Text | None = None
+    time: Annotated[datetime, msgspec.Meta(tz=True)]
+    tokens: _Count | None = None
     type: str
-    version: _Label = ""
+    version: _Label | None = None
 
 
 _NAMES = frozenset(_Fields.__struct_fields__)
 _decode = msgspec.json.Decoder(_Fields, float_hook=Decimal).decode
 _encode = msgspec.json.Encoder(decimal_format="number", order="deterministic").encode
-_BACKSLASH, _SPACE = b"\\ "
+_as_dict = msgspec.to_builtins
+_padded = re.compile(rb' (?:"|(?<=" ))').search
+_BACKSLASH, _SPACE, _QUOTE = b'\\ "'
+_UNUSUAL = (msgspec.MsgspecError, BadInput, KeyError, ValueError, ArithmeticError, RecursionError)
 
 
 def entry(raw: bytes, source: str, line: int) -> Entry | None:
@@ -61,47 +67,51 @@ def entry(raw: bytes, source: str, line: int) -> Entry | None:
         return None
     try:
         given = _decode(raw)
-        type_ = given.type
-        if given.outcome not in _OUTCOMES.get(type_, ()):
-            return None
-        time_us, given.time, zoned = times.read(given.time)
-        if (args := given.args) is not UNSET:
-            given.args = args = exact.clean(args, 1)
+        type_, time, args = given.type, given.time, given.args
+        rank = _RANKS[type_][given.outcome]
+        if time.tzinfo is not UTC:
+            given.time = time.astimezone(UTC)
+        time_us = (time - times.EPOCH) // times.MICROSECOND
+        if args:
+            for name, value in args.items():
+                if type(value) is not str:
+                    args[name] = exact.clean(value, 2)
         spelt = _encode(given)
-        if _SPACE in spelt and (b'" ' in spelt or b' "' in spelt):
+        if _SPACE in spelt and _padded(spelt):
             return None
-        # A key that is repeated or unknown is lost in decoding, and its quotes with it.
-        if raw.count(b'"') == spelt.count(b'"'):
-            given.args = UNSET  # or its decimals would become text
-            fields = msgspec.to_builtins(given)
+        # A key that is repeated, null or unknown is lost on the way, and its quotes with it.
+        if raw.count(_QUOTE) == spelt.count(_QUOTE):
+            given.args = None  # or its decimals would become text
+            fields = _as_dict(given)
         elif fields := _with_others(raw):
-            fields["time"] = given.time
-            spelt = exact.canonical(fields if args is UNSET else fields | {"args": args})
+            fields["time"] = times.spelt(time_us)
+            spelt = exact.canonical(fields if args is None else fields | {"args": args})
         else:
             return None
-    except (msgspec.MsgspecError, BadInput, ValueError, ArithmeticError, RecursionError):
+    except _UNUSUAL:
         return None
-    if not zoned or len(spelt) > limits.EVENT_BYTES:
+    if len(spelt) > limits.EVENT_BYTES or (not given.action and type_ in native.WITH_ACTION):
         return None
-    if not given.action and type_ in native.WITH_ACTION:
+    if not 0 <= time_us < times.LAST_US:
         return None
-    if args is not UNSET:
+    if args is not None:
         fields["args"] = args
+    note = given.note or given.text or given.error
     event = Event(
         time_us,
-        RANKS.get(type_, 0),
+        rank,
         given.id,
         native.digest(spelt),
         type_,
-        given.run or None,
-        given.agent or None,
-        given.action or None,
-        given.subject or None,
-        given.version or None,
-        given.outcome or None,
-        given.key or None,
-        given.scope or None,
-        (given.note or given.text or given.error)[: native.NOTE_CHARS] or None,
+        given.run,
+        given.agent,
+        given.action,
+        given.subject,
+        given.version,
+        given.outcome,
+        given.key,
+        given.scope,
+        note and note[: native.NOTE_CHARS],
         True,
         source,
         line,
@@ -111,9 +121,11 @@ def entry(raw: bytes, source: str, line: int) -> Entry | None:
 
 def _with_others(raw: bytes) -> exact.Args | None:
     fields: exact.Args = decode.quickly(raw) or {}
+    if None in fields.values():
+        return None
     for name in fields.keys() - _NAMES:
         value = fields[name]
-        if not _is_other(name) or value is None or (type(value) is str and not value.strip()):
+        if not _is_other(name) or (type(value) is str and not value.strip()):
             return None
         fields[name] = exact.clean(value, 1)
     return fields

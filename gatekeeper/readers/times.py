@@ -8,14 +8,14 @@ from typing import Any, NoReturn
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.text import quoted
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-_LAST_US = (datetime(9999, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+LAST_US = (datetime(9999, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
 _FIX = "Write it as 2026-03-02T10:14:05Z, or give a `time_format` under `formats:`."
 _MONTHS = "january february march april may june july august september october november december"
 
 _is_spelt = re.compile(
-    r"(?:19[7-9]|[2-8]\d\d)\d-\d\d-\d\dT[0-2]\d:\d\d:\d\d(?:\.(?:\d{3})?(?!000)\d{3})?Z", re.ASCII
+    r"(?:19[7-9]|[2-8]\d\d)\d-\d\d-\d\dT[0-2]\d:\d\d:\d\d(?:\.(?!0{6})\d{6})?Z", re.ASCII
 ).fullmatch
 _NUMBER = re.compile(r"\d{1,20}(\.\d{1,30})?", re.ASCII)
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)t?(\d\d)(\d\d)(\d\d)(?!\d)", re.ASCII)
@@ -33,20 +33,19 @@ def read(given: Any) -> tuple[int, str, bool]:
     """Microseconds since 1970, the one spelling of them, and whether the zone was known."""
     try:
         if type(given) is str and _is_spelt(given):
-            return (datetime.fromisoformat(given) - _EPOCH) // _MICROSECOND, given, True
+            return (datetime.fromisoformat(given) - EPOCH) // MICROSECOND, given, True
         text = format(given, "f") if isinstance(given, Decimal) else str(given)
         time_us, zoned = _parse(" ".join(text[:100].lower().split()), text)
     except (ValueError, OverflowError):
         _refuse(str(given), "is no day or hour that exists")
-    if not 0 <= time_us < _LAST_US:
+    if not 0 <= time_us < LAST_US:
         _refuse(text, "is not between 1970 and 9998")
     return time_us, spelt(time_us), zoned
 
 
 def spelt(time_us: int) -> str:
-    """RFC 3339 in UTC, with as many decimals as it needs: none, three or six."""
-    precision = "milliseconds" if time_us % 1_000_000 and not time_us % 1_000 else "auto"
-    return (_EPOCH + time_us * _MICROSECOND).isoformat(timespec=precision)[:-6] + "Z"
+    """RFC 3339 in UTC, with six decimals or none."""
+    return (EPOCH + time_us * MICROSECOND).isoformat()[:-6] + "Z"
 
 
 def _parse(text: str, given: str) -> tuple[int, bool]:
@@ -60,14 +59,14 @@ def _parse(text: str, given: str) -> tuple[int, bool]:
     hour, second = int(clock["hour"]), int(clock["second"] or 0)
     if clock["half"] and hour <= 12:
         hour = hour % 12 + 12 * (clock["half"] == "p")
-    fraction = int((clock["fraction"] or "").ljust(6, "0")[:6])
+    fraction = (int((clock["fraction"] or "").ljust(7, "0")[:7]) + 5) // 10
     if second == 60:  # a leap second
         second, fraction = 59, 999_999
     offset = timedelta(hours=int(clock["hours"] or 0), minutes=int(clock["minutes"] or 0))
     zone = timezone(-offset if clock["sign"] == "-" else offset)
     year, month, day = _date(clock["date"], given)
-    moment = datetime(year, month, day, hour, int(clock["minute"]), second, fraction, zone)
-    return (moment - _EPOCH) // _MICROSECOND, bool(clock["utc"] or clock["sign"])
+    moment = datetime(year, month, day, hour, int(clock["minute"]), second, 0, zone)
+    return (moment - EPOCH) // MICROSECOND + fraction, bool(clock["utc"] or clock["sign"])
 
 
 def _since_epoch(number: Decimal, given: str) -> int:

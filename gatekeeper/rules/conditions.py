@@ -3,24 +3,13 @@
 import contextlib
 import re
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
-
-from cel_expr_python import cel
-from cel_expr_python.ext import ext_strings
 
 from gatekeeper.rules import paths
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import visible
 
-_ENVIRONMENT = cel.NewEnv(
-    variables={
-        "args": cel.Type.Map(cel.Type.STRING, cel.Type.DYN),
-        "agent": cel.Type.STRING,
-        "run": cel.Type.STRING,
-    },
-    extensions=[ext_strings.ExtStrings()],
-)
 _DOUBLES_SKIP_INTEGERS_FROM = 2**53
 
 _STRING = re.compile(
@@ -89,9 +78,9 @@ class Condition:
             )
         except RuntimeError as error:
             raise Unanswerable(_plain(error)) from None
-        if answer.type() == cel.Type.ERROR:
+        if answer.type() == _cel().Type.ERROR:
             raise Unanswerable(_plain(answer.value()))
-        if answer.type() != cel.Type.BOOL:
+        if answer.type() != _cel().Type.BOOL:
             raise Unanswerable("it gave neither true nor false")
         if answer.value() is True:
             return True
@@ -129,12 +118,12 @@ def _compile(source: str, code: str) -> Any:
         # YAML joins lines, after which a comment would swallow the rest of the rule.
         raise ValueError('// begins a CEL comment, which could hide part of the rule. Use "reason"')
     try:
-        program = _ENVIRONMENT.compile(source)
+        program = _environment().compile(source)
     except RuntimeError as error:
         cause = _plain(error)
         hint = next((f". {hint}" for sign, hint in _COMPILE_HINTS.items() if sign in cause), "")
         raise ValueError(f"this CEL does not compile, at column {cause}{hint}") from None
-    if program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
+    if program.return_type() not in (_cel().Type.BOOL, _cel().Type.DYN):
         raise ValueError("this CEL must give true or false, as `args.amount > 1000` does")
     for literal in _DOUBLE.findall(code):
         if not _fits_a_double(literal):
@@ -167,3 +156,20 @@ def _plain(error: object) -> str:
     for pattern, plainer in _PLAINER.items():
         text = re.sub(pattern, plainer, text)
     return visible(text, 200)
+
+
+@cache
+def _cel() -> Any:
+    """Imported late: it brings protobuf, and many policies have no rule."""
+    from cel_expr_python import cel
+
+    return cel
+
+
+@cache
+def _environment() -> Any:
+    cel, text = _cel(), _cel().Type.STRING
+    from cel_expr_python.ext import ext_strings
+
+    variables = {"args": cel.Type.Map(text, cel.Type.DYN), "agent": text, "run": text}
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])

@@ -73,13 +73,19 @@ def clean(value: Any, depth: int = 0) -> Any:
 def by_value(value: Any) -> Any:
     """`value` with one spelling for each number, so that 500, 500.0 and 5e2 hash alike."""
     if isinstance(value, dict):
-        return {k: item if type(item) is str else by_value(item) for k, item in value.items()}
+        spelt = value.copy()
+        for key, item in value.items():
+            if type(item) is not str:
+                spelt[key] = by_value(item)
+        return spelt
     if isinstance(value, list):
         return [by_value(item) for item in value]
     if not isinstance(value, Decimal):
         return value
     if value == value.to_integral_value():
         return int(value)
+    if not (text := str(value)).endswith("0") and "E" not in text:
+        return value
     # Not `normalize()`, which rounds to the context's precision.
     sign, digits, exponent = value.as_tuple()
     kept = len(bytes(digits).rstrip(b"\0"))

@@ -1,6 +1,8 @@
 """How a policy points into a request: `run`, `agent`, `args` or `args.payee.iban`."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
@@ -29,8 +31,16 @@ Argument = Annotated[str, AfterValidator(_check_argument)]
 
 def pick(request: Args, path: str) -> Any:
     """The value at `path`, or None. A number in the path indexes a list."""
-    value: Any = request
-    for step in path.split("."):
+    return _follow(path.split("."), request)
+
+
+def picker(path: str) -> Callable[[Args], Any]:
+    """`pick`, for a path that is used again and again."""
+    return partial(_follow, path.split("."))
+
+
+def _follow(steps: list[str], value: Any) -> Any:
+    for step in steps:
         if isinstance(value, dict):
             value = value.get(step)
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
@@ -46,7 +56,9 @@ def without(value: Any, path: str) -> Any:
     if isinstance(value, dict) and step in value:
         if rest:
             return {**value, step: without(value[step], rest)}
-        return {key: item for key, item in value.items() if key != step}
+        others = value.copy()
+        del others[step]
+        return others
     if isinstance(value, list) and step.isdecimal() and (index := int(step)) < len(value):
         kept = without(value[index], rest) if rest else None
         return [*value[:index], kept, *value[index + 1 :]]

@@ -1,7 +1,7 @@
 """Dossiers in SQL. Short ones are read whole, many to a query; long ones a stretch at a time."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, select
@@ -35,11 +35,11 @@ def name_of(case: Case) -> str:
     return hashlib.sha256(exact.dumps(case)).hexdigest()[:32]
 
 
-def add(connection: Connection, filed: Iterable[tuple[str, int, Clue]]) -> None:
-    """Each clue comes with the name of its dossier and the `seq` of its event."""
+def add(connection: Connection, filed: Mapping[str, Clues]) -> None:
     rows = [
-        {"dossier": name, "time_us": clue.event.time_us, "event": seq, "label": clue.label}
-        for name, seq, clue in filed
+        {"dossier": name, "time_us": c.event.time_us, "event": c.event.line, "label": c.label}
+        for name, new in filed.items()
+        for c in new
     ]
     database.insert_many(connection, clues, rows)
 

@@ -22,7 +22,7 @@ class Known(NamedTuple):
     answer: Answer | None
 
 
-Taken = tuple[int, str, Event, Known]  # with its `seq` and its `uid`
+Taken = tuple[str, Event, Known]  # with its `uid`
 
 
 def known(connection: Connection, uids: Collection[str]) -> dict[str, Known]:
@@ -34,8 +34,8 @@ def known(connection: Connection, uids: Collection[str]) -> dict[str, Known]:
 
 def add(connection: Connection, taken: Collection[Taken]) -> None:
     rows = [
-        {"seq": seq, "uid": uid, "digest": digest, "document": documents.write(event)}
+        {"seq": event.line, "uid": uid, "digest": digest, "document": documents.write(event)}
         | {"answer": answer and documents.write(answer)}
-        for seq, uid, event, (digest, answer) in taken
+        for uid, event, (digest, answer) in taken
     ]
     database.insert_many(connection, events, rows)

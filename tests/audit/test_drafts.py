@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gatekeeper.audit import drafts
 from gatekeeper.audit.tools import Tool
-from gatekeeper.config.load import load_policies
+from gatekeeper.config.policies import load_policies
 from tests.audit.logs import audit, ndjson, outage, payment
 
 

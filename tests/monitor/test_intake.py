@@ -183,7 +183,7 @@ def test_an_event_that_breaks_the_gate_is_rejected_alone(gate, log, monkeypatch)
     monkeypatch.setattr(
         filing.Filer,
         "file",
-        lambda self, e, **how: 1 / 0 if e.event.id == "e5" else file(self, e, **how),
+        lambda self, e, *how: 1 / 0 if e.event.id == "e5" else file(self, e, *how),
     )
     monkeypatch.setattr(events, "_AT_ONCE", 4)
     for n in range(10):

@@ -137,7 +137,7 @@ def test_one_time_in_many_spellings(time):
 
 
 @pytest.mark.parametrize(
-    ("fraction", "kept"), [("5", "500"), ("120000", "120"), ("000001999", "000001")]
+    ("fraction", "kept"), [("5", "500000"), ("12", "120000"), ("000001999", "000002")]
 )
 def test_fractions_of_a_second(fraction, kept):
     made = entry(event(time=f"2026-03-02T10:14:05.{fraction}Z"), "log", 1)

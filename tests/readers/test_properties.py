@@ -20,6 +20,8 @@ ODD = [
     *(None, True, False, 0, -1, 2.5, 1e300, 10**120, float("nan"), [], {}, [None], [{}], [[]]),
     *("", " ", " x", "x ", "\0", "\ud800", "é", '"', "a,b;c\nd", "{", "[1]", '{"a": 1}', "x" * 600),
     *("pass", "PASS", "ok", "Executed", "executed", "reviewed", "tool", "TOOL", "2", "²"),
+    *("2026-03-02t10:14:05.1z", "2026-03-02 10:14:05.9999996+0530", "2026-03-02T10:14:05.0000004Z"),
+    *("1969-12-31T23:59:59Z", "2026-03-02T10:14:05-00:00", "2026-03-02T10:14:60Z"),
     *("2026-03-02 10:14", "2026-03-02T24:00:00Z", {"type": "tool_use"}, {"name": "pay"}),
 ]
 NAMES = [*sorted(native.FIELDS), "host", "Host", "Outcome", "args.a", "specversion", "events"]
@@ -90,6 +92,7 @@ def test_the_short_cut_gives_what_the_long_way_does():
     for _ in range(20 * ROUNDS):
         fields = event(type_=chance.choice(sorted(native.TYPES)), action="pay")
         fields |= {name: chance.choice(ODD) for name in chance.sample(NAMES, chance.randint(1, 2))}
+        fields |= {"time": chance.choice(ODD[-10:])} if chance.random() < 0.2 else {}
         raw = json.dumps(fields).encode()
         if quick := plain.entry(raw, "log", 1):
             taken += 1

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from gatekeeper.monitor import finding
 from gatekeeper.monitor.dossier import Clue, Succession
-from gatekeeper.monitor.event import Entry
 from gatekeeper.monitor.finding import Finding, shown
+from gatekeeper.rules.exact import Args
 from gatekeeper.rules.watching import Check
 
 REFUSED = "refused"
@@ -20,11 +20,8 @@ _TRANSPORT = re.compile(
 )
 
 
-def was_refused(entry: Entry) -> bool:
-    """Whether someone said no to a call. A failure of transport may be retried."""
-    if entry.event.outcome != "error":
-        return False
-    fields = entry.fields
+def was_refused(fields: Args) -> bool:
+    """Whether a call failed because someone said no. A failure of transport may be retried."""
     if (retryable := str(fields.get("retryable")).lower()) in ("true", "false"):
         return retryable == "false"
     if (status := str(fields.get("status"))).isdecimal():
