@@ -69,6 +69,8 @@ class App(faust.App):
     async def _intake(self, stream: StreamT[driver.Fetch]) -> None:
         try:
             async for fetch in stream:
+                if fetch.rewound:
+                    continue
                 fetch.arrived = True
                 await self._store(fetch.records)
                 await self.consumer.commit_fetch(fetch)

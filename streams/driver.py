@@ -39,6 +39,7 @@ class Fetch:
     starts: dict[TopicPartition, int]
     ends: dict[TopicPartition, int]
     arrived: bool = False  # at the agent
+    rewound: bool = False
     stored: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def wait(self, seconds: float) -> bool:
@@ -155,7 +156,7 @@ class Consumer(stock.Consumer):
         if not await fetch.wait(1):
             if fetch.arrived:
                 return False
-            # Faust has dropped it. If it is only late, its events will count as duplicates.
+            fetch.rewound = True  # Faust has dropped it. If it is only late, the agent will.
             await self._thread.run(self._thread.rewind(fetch.starts))
         self._fetch = None
         return True
