@@ -11,6 +11,11 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that the other process is not left idle at the end."""
+    items.sort(key=lambda item: item.path.name != "test_storm.py")
+
+
 @pytest.fixture(autouse=True)
 def _no_gate_from_the_environment(monkeypatch):
     monkeypatch.delenv("GATEKEEPER_URL", raising=False)
