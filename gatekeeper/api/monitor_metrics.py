@@ -37,7 +37,7 @@ def render(snapshot: Snapshot) -> bytes:
         labels, closed = group.first[:2], group.closed_by
         findings.labels(*labels).inc(group.count)
         open_.labels(*labels).inc(closed is None)
-        if closed:
+        if closed and group.first.timed:
             time_to_freeze.labels(*labels).set((closed.time_us - group.first.time_us) / 1e6)
         if group.first.timed:
             latest[labels] = group

@@ -58,7 +58,7 @@ def _request(tx: Transaction, agent: Actor, entry: Entry) -> views.Effect:
     fields |= {"action": event.action, "run": event.run or agent.name}
     given = inputs.Request.read(fields | {"args": entry.fields.get("args")})
     expire = tx.world.rulebook.policy(given.action).expire
-    if tx.world.now.wall_ms - event.time_us // US_PER_MS > expire:
+    if not event.timed or tx.world.now.wall_ms - event.time_us // US_PER_MS > expire:
         raise BadInput(
             f"Nothing was requested: the event is older than {format_duration(expire)}, after "
             "which its effect would have expired. It is kept as evidence.",

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from gatekeeper.gate import answers, findings, releases, silence, tokens
+from gatekeeper.gate import answers, findings, silence, tokens
+from gatekeeper.gate.releases import Releases
 from gatekeeper.gate.senders import Sender, Voice
 from gatekeeper.monitor.containment import Containment
-from gatekeeper.monitor.event import RANKS, Entry
+from gatekeeper.monitor.event import RANKS, US_PER_MS, Entry
 from gatekeeper.monitor.filing import Filer, call_of
 from gatekeeper.monitor.finding import Finding
 from gatekeeper.monitor.views import Answer
@@ -18,6 +19,7 @@ from gatekeeper.rules.change import Record
 from gatekeeper.rules.errors import GatekeeperError
 from gatekeeper.rules.rulebook import DECISIONS
 from gatekeeper.rules.text import quoted
+from gatekeeper.rules.times import SECOND
 from gatekeeper.store import containments, events
 from gatekeeper.store.events import Known
 from gatekeeper.store.store import Store
@@ -26,7 +28,7 @@ from gatekeeper.store.transaction import Transaction
 logger = logging.getLogger("gatekeeper")
 
 # A stop waits for at most one transaction, so this bounds how long.
-_AT_ONCE = 500
+_AT_ONCE = 250
 # Any other type is an agent's own word, which stays out of the chain and the metrics.
 _TYPES = frozenset({*RANKS, "requested", "usage"})
 
@@ -53,7 +55,9 @@ class Ingested:
 
 
 async def ingest(store: Store, sender: Sender, entries: Sequence[Entry]) -> Ingested:
-    total, numbered = Ingested(), list(enumerate(entries))
+    # Containments go first, so that a harm which they ended freezes nothing in a backfill.
+    numbered = sorted(enumerate(entries), key=lambda pair: pair[1].event.type != "contained")
+    total = Ingested()
     for start in range(0, len(numbered) or 1, _AT_ONCE):
         total.add(await _commit(store, sender, numbered[start : start + _AT_ONCE]))
     return total
@@ -79,36 +83,41 @@ async def _commit(store: Store, sender: Sender, entries: list[tuple[int, Entry]]
 def _take(sender: Sender, entries: list[tuple[int, Entry]], tx: Transaction) -> Ingested:
     if sender.holder:
         tokens.check_still_live(tx, sender.holder)
-    intake = _Intake(tx, Voice(sender, tx.world.rulebook))
+    voice, heard = Voice(sender, tx.world.rulebook), []
+    for index, entry in entries:
+        heard.append(Entry(event := voice.heard(entry.event), entry.fields))
+        if not event.timed:  # it happened before it arrived, and in this order
+            event.time_us = (tx.world.now.wall_ms - SECOND) * US_PER_MS + index
     uids = [_uid(sender, entry) for _, entry in entries]
-    intake.known = events.known(tx.connection, uids)
-    heard = [Entry(intake.voice.heard(entry.event), entry.fields) for _, entry in entries]
+    since_us = min((entry.event.time_us for entry in heard), default=0)
+    intake = _Intake(tx, voice, Releases(tx, since_us), events.known(tx.connection, uids))
     tx.prefetch_marks([call for entry in heard if (call := call_of(entry))])
     for uid, (index, given), entry in zip(uids, entries, heard, strict=True):
         intake.take(index, uid, given.event.digest, entry)
     events.add(tx.connection, intake.taken)
     findings.judge(tx, intake.filer.filed, intake.bypasses)
-    if heard and intake.voice.silent_after:
+    if heard and voice.silent_after:
         silence.hear(tx, sender.source, heard[-1].event)
     return intake.result
 
 
 class _Intake:
-    def __init__(self, tx: Transaction, voice: Voice) -> None:
-        self._tx, self.voice = tx, voice
+    def __init__(
+        self, tx: Transaction, voice: Voice, releases: Releases, known: dict[str, Known]
+    ) -> None:
+        self._tx, self._voice, self._releases, self._known = tx, voice, releases, known
         self.filer = Filer(tx.world.rulebook.policies)
-        self.known: dict[str, Known] = {}
         self.taken: list[events.Taken] = []
         self.bypasses: list[Finding] = []
         self.result = Ingested()
 
     def take(self, index: int, uid: str, digest: str, entry: Entry) -> None:
-        result, known = self.result, self.known.get(uid)
+        result, known = self.result, self._known.get(uid)
         if known is None:
             self._file(index, entry)
-            answer = answers.answer(self._tx, self.voice, entry)
-            self.known[uid] = Known(digest, answer)
-            self.taken.append((uid, entry.event, self.known[uid]))
+            answer = answers.answer(self._tx, self._voice, entry)
+            self._known[uid] = Known(digest, answer)
+            self.taken.append((uid, entry.event, self._known[uid]))
             result.accepted += 1
             if answer:
                 result.effects.append(answer)
@@ -116,7 +125,7 @@ class _Intake:
         elif known.digest == digest:
             result.duplicates += 1
             if known.answer:
-                result.effects.append(answers.again(self._tx, self.voice, known.answer))
+                result.effects.append(answers.again(self._tx, self._voice, known.answer))
         else:
             why = f"This source has sent another event with the id {quoted(entry.event.id)}."
             result.rejected.append(Note(index, f"{why} Give each event an id of its own."))
@@ -125,7 +134,7 @@ class _Intake:
         tx, event, released = self._tx, entry.event, False
         event.line = tx.log_seq + 1
         if event.type == "executed" and (policy := self.filer.policy(event)):
-            released, bypass = releases.match(tx, entry)
+            released, bypass = self._releases.match(entry, policy)
             if bypass and policy.mode == "enforce":
                 self.bypasses.append(bypass)
         self.filer.file(entry, released)

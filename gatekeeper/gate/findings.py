@@ -10,11 +10,11 @@ from gatekeeper.monitor.dossier import Case, Clues, Question
 from gatekeeper.monitor.event import US_PER_MS
 from gatekeeper.monitor.finding import Changes, Finding
 from gatekeeper.monitor.views import finding_view
-from gatekeeper.rules import limits
+from gatekeeper.rules.access import Role
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.rulebook import FINDINGS
 from gatekeeper.rules.world import Freeze
-from gatekeeper.store import admin, containments, dossiers, findings
+from gatekeeper.store import admin, containments, dossiers, effects, findings
 from gatekeeper.store.transaction import Transaction
 
 MONITOR = "monitor"
@@ -73,8 +73,9 @@ def _react(tx: Transaction, finding: Finding) -> None:
     policy = world.rulebook.policies.get(finding.action or "")
     if policy is None or policy.mode == "observe" or finding.check not in policy.on_finding:
         return
-    room = sum(f.by == MONITOR for f in world.freezes) < limits.QUARANTINES
-    agent = finding.agent if room and policy.on_finding[finding.check] == "quarantine" else None
+    # To quarantine a name that never asks the gate for anything would only look like containment.
+    quarantine = policy.on_finding[finding.check] == "quarantine"
+    agent = finding.agent if quarantine and _is_an_agent(tx, finding.agent) else None
     action = None if agent else policy.action
     if any(
         f.action in (None, action) and f.agent in (None, agent) and f.run is None
@@ -87,3 +88,12 @@ def _react(tx: Transaction, finding: Finding) -> None:
     reason = f"{finding.check} ({finding.id}): {finding.message}"
     answers_us = min(finding.time_us, (now_ms + SKEW_MS) * US_PER_MS)
     admin.add_freeze(tx, Freeze(new_id("fz"), MONITOR, reason, now_ms, action, agent), answers_us)
+
+
+def _is_an_agent(tx: Transaction, name: str | None) -> bool:
+    holders = tx.in_force.actors.values()
+    return name is not None and (
+        any(holder.name == name and Role.AGENT in holder.roles for holder in holders)
+        or any(name in source.agents for source in tx.world.rulebook.sources.values())
+        or effects.has_asked(tx.flush(), name)
+    )

@@ -53,7 +53,7 @@ def get(snapshot: Snapshot, _: Actor, given: inputs.One) -> views.Incident:
 
 def groups(snapshot: Snapshot) -> list[Group]:
     contained = containments.in_order(snapshot.connection)
-    return incidents.group(findings.briefs(snapshot.connection), contained)
+    return incidents.group(findings.briefs(snapshot.connection), contained, live=True)
 
 
 def describe(snapshot: Snapshot, group: Group) -> views.Incident:

@@ -1,40 +1,66 @@
-"""Holds an `executed` event against the gate's own effects."""
+"""Holds `executed` events against the gate's own effects."""
 
 import contextlib
+from functools import cached_property
 
 from gatekeeper.monitor import filing
 from gatekeeper.monitor.checks import bypass
-from gatekeeper.monitor.event import Entry
+from gatekeeper.monitor.event import US_PER_MS, Entry
 from gatekeeper.monitor.finding import Finding
 from gatekeeper.rules import intake
 from gatekeeper.rules.effect import Effect
 from gatekeeper.rules.errors import BadInput
-from gatekeeper.store import effects
+from gatekeeper.rules.policy import Policy
+from gatekeeper.rules.world import Freeze
+from gatekeeper.store import containments, effects
 from gatekeeper.store.transaction import Transaction
 
 
-def match(tx: Transaction, entry: Entry) -> tuple[bool, Finding | None]:
-    """Whether the gate is known to have released this very call, and the bypass if it is one."""
-    event = entry.event
-    if call := filing.call_of(entry):
-        with contextlib.suppress(BadInput):  # its identity is not among its arguments
-            asking = intake.asking_for(call, tx.world, tx.secret)
-            same = [effect for effect in tx.sharing_a_mark(asking) if asking.near_identity(effect)]
-            finding = bypass.judge(event, call, same, tx.world)
-            return finding is None, finding
-    # Traces often leave the arguments out. Then the effect's id or key says which it was, and
-    # failing those, any release in the run is given the benefit of the doubt.
-    named = "effect" in entry.fields or event.key is not None
-    finding = bypass.judge(event, None, _by_name(tx, entry), tx.world)
-    return named and finding is None, finding
+class Releases:
+    """`since_us` is the time of the earliest event that it will be asked about."""
 
+    def __init__(self, tx: Transaction, since_us: int) -> None:
+        self._tx, self._since_us = tx, since_us
 
-def _by_name(tx: Transaction, entry: Entry) -> list[Effect]:
-    event, id_ = entry.event, entry.fields.get("effect")
-    ids = [id_] if id_ else effects.newest_of_run(tx.flush(), event.run or "", event.action or "")
-    tx.prefetch(ids)
-    return [
-        effect
-        for effect in filter(None, map(tx.effect, ids))
-        if effect.request.action == event.action and (id_ or event.key in (None, effect.key))
-    ]
+    def match(self, entry: Entry, policy: Policy) -> tuple[bool, Finding | None]:
+        """Whether the gate is known to answer for this very call, and the bypass if it is one."""
+        tx, event, call = self._tx, entry.event, filing.call_of(entry)
+        same = None
+        if call:
+            with contextlib.suppress(BadInput):  # its identity is not among its arguments
+                asking = intake.asking_for(call, tx.world, tx.secret)
+                same = list(filter(asking.near_identity, tx.sharing_a_mark(asking)))
+        known = same is not None or "effect" in entry.fields or event.key is not None
+        if same is None:
+            call, same = None, self._by_name(entry)
+        if repeat_of := entry.fields.get("repeat_of"):
+            same = [effect for effect in same if effect.request.repeat_of == repeat_of]
+        frozen = self._freezes_at(event.time_us) if same else []
+        finding = bypass.judge(event, call, same, policy, frozen)
+        return known and finding is None, finding
+
+    def _by_name(self, entry: Entry) -> list[Effect]:
+        """Traces often leave the arguments out. Then the effect's id or key says which it was.
+
+        Failing those, any release in the run is given the benefit of the doubt.
+        """
+        tx, event = self._tx, entry.event
+        if id_ := entry.fields.get("effect"):
+            ids = [id_]
+        elif event.key:
+            ids = effects.released_under(tx.flush(), event.key)
+        else:
+            ids = effects.newest_of_run(tx.flush(), event.run or "", event.action or "")
+        tx.prefetch(ids)
+        return [e for e in map(tx.effect, ids) if e and e.request.action == event.action]
+
+    def _freezes_at(self, time_us: int) -> list[Freeze]:
+        standing = [f for f in self._tx.world.freezes if f.created_ms * US_PER_MS <= time_us]
+        lifted = [
+            f for f, until_us in self._lifted if f.created_ms * US_PER_MS <= time_us < until_us
+        ]
+        return standing + lifted
+
+    @cached_property
+    def _lifted(self) -> list[tuple[Freeze, int]]:
+        return containments.lifted_since(self._tx.connection, self._since_us)

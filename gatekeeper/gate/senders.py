@@ -83,6 +83,6 @@ class Voice:
     def _speaker(self, type_: str) -> str | None:
         if type_ == "reviewed":
             return self._reviewer
-        if type_ in ("requested", "executed", "usage") and len(self._agents) == 1:
+        if type_ in ("requested", "produced", "executed", "usage") and len(self._agents) == 1:
             return self._agents[0]
         return None

@@ -3,7 +3,7 @@
 Each event is filed under a few *cases*, such as one subject, or one agent's calls. A case's
 *dossier* is its events in order. When events join a dossier, only that case is judged again, and
 only for the stretch of time that they can affect. So the order of arrival changes nothing, and
-the work for an event does not grow with the length of the stream.
+the work for an event depends on its own case, not on the length of the stream.
 """
 
 from bisect import bisect_left, bisect_right

@@ -141,8 +141,10 @@ class Filer:
         if failed:
             return
         if act:
-            clue = Clue(event, duplicate.DELIBERATE if "repeat_of" in entry.fields else wording)
-            filed[duplicate.Identity(action, scope, act, policy.remember)].append(clue)
+            same = duplicate.Identity(
+                action, scope, act, policy.remember, entry.fields.get("repeat_of")
+            )
+            filed[same].append(Clue(event, wording))
         else:
             self._cannot(event, "duplicate", f"{action} is told apart by {listed(policy.identity)}")
         for limit in watch.spending:

@@ -83,12 +83,17 @@ class Group:
             self.subjects.add(brief.subject)
 
 
-def group(briefs: Iterable[Brief], containments: Sequence[Containment]) -> list[Group]:
-    """Oldest first. Both arguments are sorted."""
+def group(
+    briefs: Iterable[Brief], containments: Sequence[Containment], *, live: bool = False
+) -> list[Group]:
+    """Oldest first. Both sequences are sorted.
+
+    Nothing in a file contains a transcript, which has no times. A live gate knows when it came.
+    """
     groups = [
         found
         for (_, _, timed), alike in groupby(briefs, lambda brief: brief[:3])
-        for found in _until_contained(alike, deque(containments if timed else ()))
+        for found in _until_contained(alike, deque(containments if timed or live else ()))
     ]
     return sorted(groups, key=lambda g: (g.first.time_us, g.first[:3]))
 
@@ -140,7 +145,7 @@ def describe(
         opened_at=views.moment(opened_us, timed),
         closed_at=views.moment(end_us) if closed else None,
         exposure_seconds=_seconds(end_us - opened_us) if timed else None,
-        time_to_freeze_seconds=_seconds(end_us - first.time_us) if closed else None,
+        time_to_freeze_seconds=_seconds(end_us - first.time_us) if closed and timed else None,
         affected=group.affected,
         total=max(total, group.affected),
         contained_by=(closed.by or None) if closed else None,

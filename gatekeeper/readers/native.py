@@ -56,7 +56,7 @@ def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
     time_us, fields["time"], zoned = times.read(time)
     if type_ not in TYPES:
         fields["type"] = type_ = _type(type_)
-    outcome = _outcome(type_, fields) if "outcome" in fields else None
+    outcome = _outcome(type_, fields) if "outcome" in fields else _implied(type_, fields)
     if "action" not in fields and type_ in WITH_ACTION:
         raise BadInput(f'An event of the type "{type_}" needs an "action". Name what was called.')
     note = get("note") or get("text") or get("error")
@@ -220,6 +220,12 @@ def _flag(name: str, value: Any) -> bool:
 
 def _other(_: str, value: Any) -> Any:
     return exact.clean(value, 1)
+
+
+def _implied(type_: str, fields: Args) -> str | None:
+    """Only a 4xx says that a call did not happen. After any other failure, it may have."""
+    refused = fields.get("status") in range(400, 500)
+    return "error" if type_ == "executed" and refused else None
 
 
 def _outcome(type_: str, fields: Args) -> str | None:

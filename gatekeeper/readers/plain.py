@@ -92,7 +92,7 @@ def entry(raw: bytes, source: str, line: int) -> Entry | None:
         return None
     if len(spelt) > limits.EVENT_BYTES or (not given.action and type_ in native.WITH_ACTION):
         return None
-    if not 0 <= time_us < times.LAST_US:
+    if not 0 <= time_us < times.LAST_US or (given.status and not given.outcome):
         return None
     if args is not None:
         fields["args"] = args

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from gatekeeper.monitor.containment import Containment
+from gatekeeper.monitor.event import US_PER_MS
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.rulebook import Rulebook
@@ -43,6 +44,7 @@ def lift_freeze(transaction: Transaction, freeze: Freeze, by: str) -> None:
         delete(freezes).where(freezes.c.id == freeze.id),
         Record("unfrozen", by, data=_scope(freeze)),
     )
+    containments.lift(transaction.connection, freeze, transaction.world.now.wall_ms * US_PER_MS)
     effects.recheck_frozen(transaction.flush(), freeze)
     transaction.commit.timers = transaction.commit.anything = True
 

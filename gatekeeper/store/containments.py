@@ -1,10 +1,11 @@
-"""Queries on containments."""
+"""Queries on containments, and on the freezes that have ended."""
 
 from sqlalchemy import Connection, select
 
 from gatekeeper.monitor.containment import Containment
+from gatekeeper.rules.world import Freeze
 from gatekeeper.store import documents
-from gatekeeper.store.tables import containments
+from gatekeeper.store.tables import containments, lifted_freezes
 
 c = containments.c
 
@@ -17,6 +18,17 @@ def add(connection: Connection, seq: int, containment: Containment) -> None:
 
 def in_order(connection: Connection) -> list[Containment]:
     return sorted(documents.read(d, Containment) for d in connection.scalars(select(c.document)))
+
+
+def lift(connection: Connection, freeze: Freeze, now_us: int) -> None:
+    """A lifted freeze is kept, for events of its time that arrive after it."""
+    row = {"id": freeze.id, "lifted_us": now_us, "document": documents.write(freeze)}
+    connection.execute(lifted_freezes.insert(), row)
+
+
+def lifted_since(connection: Connection, since_us: int) -> list[tuple[Freeze, int]]:
+    rows = connection.execute(select(lifted_freezes).where(lifted_freezes.c.lifted_us > since_us))
+    return [(documents.read(row.document, Freeze), row.lifted_us) for row in rows]
 
 
 def reported(connection: Connection, action: str, since_us: int, until_us: int) -> bool:

@@ -132,6 +132,14 @@ def standing_successors(connection: Connection, effect: Effect) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def released_under(connection: Connection, key: str) -> list[str]:
+    return list(connection.scalars(select(c.id).where(c.released_key == key)))
+
+
+def has_asked(connection: Connection, agent: str) -> bool:
+    return connection.scalar(select(c.seq).where(c.agent == agent).limit(1)) is not None
+
+
 def newest_of_run(connection: Connection, run: str, action: str) -> list[str]:
     query = select(c.id).where(c.run == run, c.action == action).order_by(c.seq.desc())
     return list(connection.scalars(query.limit(_KIN)))
@@ -249,6 +257,7 @@ def _changing_columns(effect: Effect, schedule: Schedule) -> dict[str, Any]:
         "due_wall_ms": schedule.due_wall_ms,
         "due_gate_ms": schedule.due_gate_ms,
         "send_at_ms": schedule.send_at_ms,
+        "released_key": effect.key if effect.attempt else None,
         "document": documents.write(effect),
     }
 

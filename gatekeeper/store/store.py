@@ -91,25 +91,25 @@ class Store:
         self._database.close()
 
     async def _commit_queued(self) -> None:
-        loop = asyncio.get_running_loop()
         while self._urgent or self._queue:
-            batch: list[_Command] = []
-            for queue in (self._urgent, self._queue):
-                room = _BATCH
-                while queue and room > 0:
-                    batch.append(queue.popleft())
-                    room -= batch[-1].weight
-            commits: list[Commit] = []
-            try:
-                commits = await loop.run_in_executor(self._writer, self._run, batch)
-            except Unavailable as closed:
-                for command in batch:
-                    command.error = closed
+            batch = _next_batch(self._urgent)
+            if batch and self._queue and self._queue[0].weight > 1:
+                await self._commit(batch)  # a stop does not wait for heavy work behind it
+                batch = []
+            await self._commit(batch + _next_batch(self._queue))
+
+    async def _commit(self, batch: list[_Command]) -> None:
+        loop, commits = asyncio.get_running_loop(), []
+        try:
+            commits = await loop.run_in_executor(self._writer, self._run, batch)
+        except Unavailable as closed:
             for command in batch:
-                _answer(command)
-            for commit in commits:
-                for listener in self.listeners:
-                    loop.call_soon(listener, commit)
+                command.error = closed
+        for command in batch:
+            _answer(command)
+        for commit in commits:
+            for listener in self.listeners:
+                loop.call_soon(listener, commit)
 
     def _run(self, batch: list[_Command]) -> list[Commit]:
         try:
@@ -181,6 +181,14 @@ class Store:
             except (ValueError, TypeError) as error:
                 raise self._database.damaged("rulebook, freezes or tokens") from error
         return force
+
+
+def _next_batch(queue: deque[_Command]) -> list[_Command]:
+    batch, room = [], _BATCH
+    while queue and room > 0:
+        batch.append(queue.popleft())
+        room -= batch[-1].weight
+    return batch
 
 
 def _sound(head: Row[Any]) -> bool:

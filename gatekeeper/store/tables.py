@@ -86,6 +86,7 @@ class Effect(_Row, table=True):
         _partial("effects_no_folded", "folded", "no_at_ms", where="no_at_ms IS NOT NULL"),
         _partial("effects_no_lookalike", "lookalike", "no_at_ms", where="no_at_ms IS NOT NULL"),
         _partial("effects_no_run", "run_mark", "no_at_ms", where="no_at_ms IS NOT NULL"),
+        _partial("effects_by_key", "released_key", where="released_key IS NOT NULL"),
         _partial("effects_due_wall", "due_wall_ms", where="due_wall_ms IS NOT NULL"),
         _partial("effects_due_gate", "due_gate_ms", where="due_gate_ms IS NOT NULL"),
         _partial(
@@ -112,6 +113,7 @@ class Effect(_Row, table=True):
     due_wall_ms: int | None = _number()
     due_gate_ms: int | None = _number()
     send_at_ms: int | None = _number()
+    released_key: str | None = _text()  # its key, once an attempt has begun
     document: str = _text()  # text, since jsonb rewrites numbers and refuses NUL
 
 
@@ -167,12 +169,21 @@ class Rulebook(_Row, table=True):
 
 
 class Freeze(_Row, table=True):
-    """Those in force. The log keeps the lifted ones."""
+    """Those in force."""
 
     __tablename__ = "freezes"
 
     id: str = _text(primary_key=True)
     created_ms: int = _number()
+    document: str = _text()
+
+
+class LiftedFreeze(_Row, table=True):
+    __tablename__ = "lifted_freezes"
+    __table_args__ = (Index("lifted_freezes_by_time", "lifted_us"),)
+
+    id: str = _text(primary_key=True)
+    lifted_us: int = _number()
     document: str = _text()
 
 
@@ -270,6 +281,7 @@ checkpoints: Table = METADATA.tables["checkpoints"]
 outbox: Table = METADATA.tables["outbox"]
 rulebooks: Table = METADATA.tables["rulebooks"]
 freezes: Table = METADATA.tables["freezes"]
+lifted_freezes: Table = METADATA.tables["lifted_freezes"]
 tokens: Table = METADATA.tables["tokens"]
 events: Table = METADATA.tables["events"]
 clues: Table = METADATA.tables["clues"]

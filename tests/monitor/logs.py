@@ -119,6 +119,9 @@ class Live:
         return self.story.call("incidents", limit=1000)["items"]
 
 
-def tell(story, events, by="root", role="operator", topic=None):
-    sender = Sender.of_topic(topic) if topic else Sender.of_token(actor_for(by, role))
-    return loop.block_on(story.rig.node.gate.ingest(sender, entries(events)))
+def tell(story, events, by="root", role="operator", topic=None, timed=True):
+    sender = Sender.of_topic(topic) if topic else Sender.of_token(actor_for(by, *role.split()))
+    given = entries(events)
+    for entry in given:
+        entry.event.timed = timed
+    return loop.block_on(story.rig.node.gate.ingest(sender, given))

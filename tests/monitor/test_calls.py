@@ -67,6 +67,21 @@ def test_an_act_is_new_once_forgotten_in_another_scope_or_when_repeated_on_purpo
     assert cited(log) == [("duplicate", "e1", "e2")]
 
 
+def test_a_deliberate_repeat_that_is_retried_is_a_duplicate(log):
+    for repeat_of in (None, "ef_1", "ef_1"):
+        log.pay(repeat_of=repeat_of)
+
+    assert cited(log) == [("duplicate", "e2", "e3")]
+
+
+def test_with_no_outcome_only_a_4xx_says_that_a_call_did_not_happen(log):
+    for status in (402, 500):
+        log.pay(status, outcome=None, status=status)
+        log.pay(status)
+
+    assert cited(log) == [("retried_judgement", "e1", "e2"), ("duplicate", "e3", "e4")]
+
+
 def test_a_call_without_its_identity_is_reported_and_not_passed(log):
     log.pay(invoice=None)
 

@@ -4,10 +4,14 @@ import json
 
 import pytest
 
+from gatekeeper.client import loop
 from gatekeeper.gate import events
+from gatekeeper.gate.senders import Sender
 from gatekeeper.monitor import filing
 from gatekeeper.monitor.checks import duplicate
-from tests.monitor.logs import PUBLISH, tell
+from gatekeeper.rules.access import Actor, Role
+from gatekeeper.rules.errors import Unauthenticated
+from tests.monitor.logs import PUBLISH, entries, tell
 
 KAFKA = {
     "brokers": ["127.0.0.1:1"],
@@ -123,6 +127,7 @@ def test_a_reviewed_event_releases_nothing_unless_its_topic_is_that_reviewers(ga
     tell(gate, verdict())
     tell(gate, verdict(), "fraud", "reviewer")
     tell(gate, verdict(), topic="logs")
+    gate.advance(minutes=5)
     for wrong in ({"digest": "old"}, {"digest": None}, {"outcome": "PASSED?"}, {"agent": "legal"}):
         tell(gate, verdict(**wrong), topic="fraud")
     gate.advance(minutes=5)
@@ -156,6 +161,31 @@ def test_a_review_counts_only_from_a_source_that_is_trusted_for_it(gate, log, se
     assert bool(result.unchecked) != counts
 
 
+def test_a_token_that_is_author_and_reviewer_cannot_pass_its_work_by_leaving_its_name_out(
+    gate, log
+):
+    tell(gate.start(PUBLISH), [log.review("quality", "PASS")])
+    own = [log.suite("produced", None), log.review(None, "PASS"), log.approve()]
+
+    tell(gate, own, "security", "agent reviewer")
+
+    assert [finding["reason"] for finding in gate.call("findings")["items"]] == ["own"]
+
+
+def test_an_untrusted_timeout_does_not_move_an_exposure_window(gate, log):
+    as_billing(gate.start(PUBLISH), [log.review("security", "TIMEOUT", "another")])
+    tell(gate, [approval := log.approve()])
+
+    assert gate.call("incidents")["items"][0]["opened_at"] == approval["time"]
+
+
+def test_a_token_that_another_node_has_revoked_reports_nothing(gate, log):
+    sender = Sender.of_token(Actor("billing", frozenset({Role.AGENT}), "tk_revoked"))
+
+    with pytest.raises(Unauthenticated):
+        loop.block_on(gate.start().rig.node.gate.ingest(sender, entries([log.add("message")])))
+
+
 def test_an_agent_cannot_close_its_own_incident(gate, log):
     tell(gate.start(PUBLISH), [log.approve()])
     contained = [log.add("contained", action="suite.publish")]
@@ -172,10 +202,10 @@ def test_an_id_is_its_sources_own_and_is_never_quietly_reused(gate, log):
     as_billing(gate.start(), [first])
 
     reused = as_billing(gate, [first | {"text": "two"}, first | {"source": "/another/service"}])
-    another_token = tell(gate, [first], "support", "agent")
+    another_token = tell(gate, [first, first | {"source": "/another/service"}], "support", "agent")
 
     assert [note.index for note in reused.rejected] == [0]
-    assert (reused.accepted, another_token.accepted) == (1, 1)
+    assert (reused.accepted, another_token.accepted) == (1, 2)
 
 
 def test_an_event_that_breaks_the_gate_is_rejected_alone(gate, log, monkeypatch):

@@ -2,9 +2,10 @@
 
 import pytest
 
-from gatekeeper.rules import limits
+from gatekeeper.gate import events
 from gatekeeper.rules.errors import Conflict
 from tests.monitor.logs import PUBLISH, clock, tell
+from tests.support.bank import refusal
 
 MINUTE = 60
 
@@ -89,7 +90,7 @@ def test_a_release_is_not_good_for_ever(gate, log):
 def test_a_call_without_arguments_is_matched_by_its_effect_its_key_or_its_run(gate, log):
     effect = released(gate)
     call = {"action": "payments.transfer", "at": 5 * MINUTE}
-    for said in ({"effect": effect.id}, {"run": "r1", "key": effect.key}, {"run": "r1"}):
+    for said in ({"effect": effect.id}, {"key": effect.key}, {"run": "r1"}):
         log.add("executed", **call, **said)
     for said in ({"effect": "ef_no"}, {"run": "r1", "key": "its-own"}, {"run": "r2"}, {}):
         log.add("executed", **call, **said)
@@ -111,7 +112,96 @@ def test_what_the_gates_own_reviewers_passed_is_not_unreviewed(gate, log):
     assert len(found(gate, "unreviewed")) == 1
 
 
+def test_paying_again_what_the_gate_has_sent_is_a_bypass(gate, log):
+    released(gate)
+
+    assert report(gate, log, key="its-own") == ["sent_by_the_gate"]
+
+
+def test_paying_what_the_destination_refused_is_a_bypass(gate, bank, log):
+    bank.will(refusal(402))
+    released(gate)
+
+    assert report(gate, log, outcome="error") == []
+    assert report(gate, log) == ["refused"]
+
+
+def test_an_agent_that_logs_the_gates_no_as_an_error_has_obeyed(gate, log):
+    effect = gate.start().pay()
+    assert report(gate, log, outcome="error", error="Held") == []
+
+    gate.dana.stop(effect.id, "No")
+    assert report(gate, log, outcome="error", error="Stopped by dana") == []
+    assert report(gate, log, "never-asked", outcome="error") == ["never_requested"]
+
+
+def test_a_repeat_that_nobody_approved_is_a_bypass(gate, log):
+    effect = released(gate)
+
+    assert report(gate, log, repeat_of=effect.id) == ["never_requested"]
+
+
+def test_a_freeze_counts_for_its_own_time_even_if_it_is_lifted_before_the_event_comes(gate, log):
+    effect = released(gate, destination="caller")
+    gate.call("claim", by="billing", role="agent", id=effect.id)
+    freeze = gate.call("freeze", reason="Look")
+    gate.advance(seconds=10)
+    gate.call("unfreeze", id=freeze["id"])
+    gate.advance(seconds=10)
+
+    assert report(gate, log) == []
+    assert report(gate, log, at=5 * MINUTE + 8) == ["frozen"]
+
+
+def test_only_the_same_act_of_the_same_action_covers_a_call(gate, log):
+    effect = gate.start(PUBLISH, lookalike=["args.to"]).pay()
+    gate.advance(minutes=5)
+    log.pay("a-lookalike", at=5 * MINUTE)
+    log.add("executed", action="suite.publish", effect=effect.id, at=5 * MINUTE)
+
+    tell(gate, log)
+
+    assert [finding["reason"] for finding in found(gate, "bypass")] == ["never_requested"] * 2
+
+
+def test_another_release_in_the_run_is_no_proof_of_review(gate, log):
+    effect = gate.start(reviewers=["fraud"], hold="0s").pay(run="r1")
+    gate.fraud.review(effect.id, "PASS", digest=effect.digest)
+    gate.advance(seconds=1)
+
+    tell(gate, [log.add("executed", action="payments.transfer", run="r1")])
+
+    assert [finding["check"] for finding in gate.call("findings")["items"]] == ["unreviewed"]
+
+
+def test_a_transcript_is_taken_to_be_of_just_now(gate, log):
+    released(gate)
+    log.pay(at=-50 * 365 * 24 * 3600)
+    log.pay("A-8")
+
+    tell(gate, log, timed=False)
+    gate.call("freeze", reason="Look")
+
+    [finding], [incident] = found(gate, "bypass"), gate.call("incidents", state="closed")["items"]
+    assert (finding["events"], finding["time"], incident["exposure_seconds"]) == (
+        ["e2"],
+        None,
+        None,
+    )
+
+
 # silent
+
+
+def test_an_incident_of_two_silent_sources_is_open_until_both_are_back(gate, log):
+    gate.start(settings={"sources": {name: {"silent_after": "1m"} for name in ("a", "b")}})
+    gate.advance(minutes=2)
+
+    for name in ("a", "b"):
+        assert len(gate.call("incidents", state="open")["items"]) == 1
+        tell(gate, [log.add("message")], name, "agent")
+
+    assert gate.call("incidents", state="open")["items"] == []
 
 
 def test_a_source_that_stops_is_found_and_its_return_closes_the_incident(gate, log):
@@ -196,18 +286,26 @@ def test_an_incident_of_two_agents_closes_when_both_are_contained(gate, log):
     assert gate.call("incidents")["items"][0]["exposure_seconds"] == 3 * MINUTE
 
 
-def test_with_too_many_agents_to_quarantine_the_action_is_frozen(gate, log, monkeypatch):
-    monkeypatch.setattr(limits, "QUARANTINES", 2)
-    for n in range(9):
-        log.pay(n, agent=f"agent-{n}")
+def test_a_name_that_the_gate_does_not_know_is_not_quarantined_but_its_action_frozen(
+    gate, bank, log
+):
+    gate.start(on_finding={"bypass": "quarantine"}).pay()
 
-    tell(gate.start(on_finding={"bypass": "quarantine"}), log)
+    report(gate, log, "rogue", agent="Billing")
+    gate.advance(minutes=5)
 
-    actions = [freeze["action"] for freeze in gate.call("freezes")["items"]]
-    assert (len(actions), actions.count("payments.transfer")) == (3, 1)
+    assert bank.payments == []
 
 
-def test_a_backfill_of_a_harm_that_was_contained_freezes_nothing(gate, log):
+def test_an_event_dated_in_the_future_does_not_contain_what_is_still_to_come(gate, log):
+    gate.start(on_finding={"bypass": "freeze"})
+    report(gate, log, "postdated", at=999 * MINUTE)
+
+    assert gate.call("incidents", state="closed")["items"] == []
+
+
+def test_a_backfill_of_a_harm_that_was_contained_freezes_nothing(gate, log, monkeypatch):
+    monkeypatch.setattr(events, "_AT_ONCE", 1)
     gate.start(PUBLISH | {"on_finding": {"unreviewed": "freeze"}})
     log.approve("old", at=-20 * MINUTE)
     log.add("contained", action="suite.publish", at=-10 * MINUTE)

@@ -290,6 +290,17 @@ def test_one_damaged_effect_never_blocks_the_rest(gate, bank, hold):
     assert [effect.state for effect in gate.dana.list()] == ["delivered"]
 
 
+def test_a_stop_commits_ahead_of_heavy_work_and_not_with_it(store):
+    commits = []
+    store.listeners.append(lambda commit: commits.append([r.type for r in commit.records]))
+
+    heavy = [store.write(note(f"events-{n}"), weight=256) for n in range(2)]
+    together(*heavy, store.write(note("stop"), urgent=True))
+    logged(store)
+
+    assert commits == [["stop"], ["events-0"], ["events-1"]]
+
+
 def test_an_idle_gate_writes_nothing(gate):
     gate.start().pay()
     gate.advance(minutes=6)

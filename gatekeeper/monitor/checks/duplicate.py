@@ -8,7 +8,6 @@ from gatekeeper.monitor.event import US_PER_MS
 from gatekeeper.monitor.finding import Finding, shown
 from gatekeeper.rules.watching import Check
 
-DELIBERATE = "deliberate"
 _KEYS = {
     "key_changed": "under another key, so its destination could not know",
     "same_key": "under the same key, so its destination may have deduped it",
@@ -25,16 +24,17 @@ class Identity(Succession, frozen=True):
     scope: str | None
     digest: str
     remember_ms: int | None
+    repeat_of: str | None  # a deliberate repeat is compared only with other tries at that repeat
 
     def weigh(self, previous: Clue | None, clue: Clue) -> Finding | None:
-        if previous is None or clue.label == DELIBERATE:
+        if previous is None:
             return None
         first, again = previous.event, clue.event
         if self.remember_ms and again.time_us - first.time_us >= self.remember_ms * US_PER_MS:
             return None
         key_changed = first.key != again.key if first.key and again.key else None
         reason = {True: "key_changed", False: "same_key", None: "no_key"}[key_changed]
-        args_changed = previous.label not in (clue.label, DELIBERATE)
+        args_changed = previous.label != clue.label
         return finding.at(
             again,
             Check.DUPLICATE,

@@ -18,6 +18,11 @@ def _required(type_: Any, names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, type_, nullable=False) for name in names.split()]
 
 
+def _partial(name: str, table: str, columns: str, where: str) -> None:
+    only = sa.text(where)
+    op.create_index(name, table, columns.split(), sqlite_where=only, postgresql_where=only)
+
+
 def upgrade() -> None:
     op.execute('ALTER TABLE outbox RENAME COLUMN effect TO "key"')
     op.create_table(
@@ -45,14 +50,8 @@ def upgrade() -> None:
         sa.UniqueConstraint("id", name="findings_id"),
     )
     op.create_index("findings_by_dossier", "findings", ["dossier", "time_us"])
-    standing = sa.text("withdrawn = 0")
-    op.create_index(
-        "findings_standing",
-        "findings",
-        ["check_name", "action", "timed", "time_us", "id"],
-        sqlite_where=standing,
-        postgresql_where=standing,
-    )
+    order = "check_name action timed time_us id"
+    _partial("findings_standing", "findings", order, "withdrawn = 0")
     op.create_table(
         "containments",
         _seq(),
@@ -63,3 +62,12 @@ def upgrade() -> None:
     op.create_table(
         "sources", sa.Column("name", sa.Text, primary_key=True), *_required(sa.Text, "document")
     )
+    op.create_table(
+        "lifted_freezes",
+        sa.Column("id", sa.Text, primary_key=True),
+        *_required(sa.BigInteger, "lifted_us"),
+        *_required(sa.Text, "document"),
+    )
+    op.create_index("lifted_freezes_by_time", "lifted_freezes", ["lifted_us"])
+    op.add_column("effects", sa.Column("released_key", sa.Text))
+    _partial("effects_by_key", "effects", "released_key", "released_key IS NOT NULL")
