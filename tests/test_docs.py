@@ -1,5 +1,6 @@
 """The README and the client's page work as they are written."""
 
+import json
 import os
 import re
 import subprocess
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+
+from tests.monitor.logs import Log
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,7 +36,7 @@ def shell(script, directory):
 
 @pytest.fixture
 def started(tmp_path):
-    _make, set_up, _on_call = blocks("README.md", "sh")  # CI runs the first block itself
+    _make, set_up, _on_call, _audit = blocks("README.md", "sh")  # CI runs the first block itself
     shell(set_up, tmp_path)
     (tmp_path / "agent.py").write_text(blocks("README.md", "python")[0])
     return tmp_path
@@ -57,6 +60,19 @@ def test_the_readmes_program_pays_once_and_then_its_person_stops_a_lookalike(sta
     assert "Intact" in shown
     assert paid == ""
     assert re.search(r"Refused: .*Paid by cheque", error)
+
+
+def test_the_readmes_audit_drafts_a_policy_that_then_finds_a_double_payment(tmp_path):
+    log = Log()
+    log.pay()
+    log.pay()
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/week.ndjson").write_text("\n".join(map(json.dumps, log)))
+
+    shown = shell(blocks("README.md", "sh")[3].replace(" # exits", "|| echo exit $? #"), tmp_path)
+
+    assert "Incident 1: duplicate, of payments.transfer" in shown
+    assert shown.endswith("exit 1\n")
 
 
 def test_the_readmes_policy_is_part_of_the_one_that_init_writes(started):
