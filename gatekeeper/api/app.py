@@ -98,12 +98,12 @@ def _answering(name: str, endpoint: Endpoint, metrics: Metrics) -> Endpoint:
             # The database's own complaint names its host and user, so it stays in the gate's log.
             outage = isinstance(error, Unavailable) and error.__cause__ is not None
             message = _OUTAGE if outage else error.message
-            response = _problem(error.status, error.code, message, error.details)
+            response = problem(error.status, error.code, message, error.details)
         except ClientDisconnect:
-            response = _problem(400, "bad_input", "The body ended early.")
+            response = problem(400, "bad_input", "The body ended early.")
         except Exception:
             logger.exception("The operation %s failed.", name)
-            response = _problem(500, "internal_error", "The gate failed. Its own log says why.")
+            response = problem(500, "internal_error", "The gate failed. Its own log says why.")
         metrics.answered(name, response.status_code)
         return response
 
@@ -164,7 +164,7 @@ def _created(name: str, answer: Any) -> bool:
 
 async def _no_such_route(request: Request, error: Any) -> Response:
     message = f"There is no {request.method} {quoted(request.url.path)}. See /openapi.json."
-    response = _problem(error.status_code, "no_such_route", message)
+    response = problem(error.status_code, "no_such_route", message)
     if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
         # Starlette names only the methods of the first route that has this path.
         routes = [route for route in request.app.routes if route.path_regex.match(request.url.path)]
@@ -176,8 +176,8 @@ def _json(value: object, status: int = 200) -> Response:
     return Response(exact.dumps(value), status, _HEADERS, "application/json")
 
 
-def _problem(status: int, code: str, message: str, details: Args | None = None) -> Response:
-    problem = {
+def problem(status: int, code: str, message: str, details: Args | None = None) -> Response:
+    document = {
         "type": f"urn:gatekeeper:problem:{code}",
         "title": HTTPStatus(status).phrase,
         "status": status,
@@ -187,4 +187,4 @@ def _problem(status: int, code: str, message: str, details: Args | None = None) 
         **(details or {}),
     }
     headers = _HEADERS | _HEADERS_BY_STATUS.get(status, {})
-    return Response(exact.dumps(problem), status, headers, "application/problem+json")
+    return Response(exact.dumps(document), status, headers, "application/problem+json")

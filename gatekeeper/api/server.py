@@ -15,7 +15,7 @@ import uvicorn
 from prometheus_client import CollectorRegistry
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from gatekeeper.api.app import _problem, create_app
+from gatekeeper.api.app import create_app, problem
 from gatekeeper.config.load import Configuration
 from gatekeeper.node.node import Node
 from gatekeeper.rules.errors import BadInput, Unavailable
@@ -85,7 +85,7 @@ async def serve(
 def _ready_only_with(alongside: Alongside, app: ASGIApp) -> ASGIApp:
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
         why = alongside.unready() if scope["path"] == "/readyz" else None
-        await (_problem(Unavailable.status, Unavailable.code, why) if why else app)(
+        await (problem(Unavailable.status, Unavailable.code, why) if why else app)(
             scope, receive, send
         )
 

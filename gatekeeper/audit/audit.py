@@ -19,6 +19,7 @@ from gatekeeper.rules.watching import Check
 
 Item = Entry | Problem | Remark | Skipped
 
+_AT_ONCE = 256
 _NEED_A_POLICY = (
     Check.UNREVIEWED,
     Check.DUPLICATE,
@@ -34,6 +35,7 @@ class Audit:
         self.monitor = Monitor(policies)
         self.tools: defaultdict[str, tools.Tool] = defaultdict(tools.Tool)
         self.files: set[str] = set()
+        self._waiting: list[Entry] = []
         self.repeats = self.untimed = 0
         # Ordered sets, since a followed file may be read twice.
         self.problems: dict[Problem, None] = {}
@@ -59,13 +61,9 @@ class Audit:
 
     def take(self, item: Item) -> None:
         if isinstance(item, Entry):
-            if not self.monitor.add(item):
-                self.repeats += 1
-                return
-            event = item.event
-            self.untimed += not event.timed
-            if event.action and event.type in tools.TYPES:
-                self.tools[event.action].count(item)
+            self._waiting.append(item)
+            if len(self._waiting) == _AT_ONCE:
+                self._add_waiting()
         elif isinstance(item, Problem):
             self.problems[item] = None
         elif isinstance(item, Remark):
@@ -74,6 +72,7 @@ class Audit:
             self.skipped[item] = None
 
     def judge(self) -> Changes:
+        self._add_waiting()
         changes = self.monitor.judge()
         self.problems.update(dict.fromkeys(self.monitor.problems))
         self.monitor.problems.clear()
@@ -103,3 +102,10 @@ class Audit:
         else:
             reasons.setdefault(Check.BUDGET, "no policy has budgets")
         return reasons | dict.fromkeys((Check.BYPASS, Check.SILENT), "only a live gate can tell")
+
+    def _add_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        new = self.monitor.add(waiting)
+        self.repeats += len(waiting) - len(new)
+        self.untimed += [entry.event.timed for entry in new].count(False)
+        tools.count(new, self.tools)

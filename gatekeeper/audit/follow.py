@@ -74,6 +74,7 @@ class Follower:
         finally:
             self._end_all()
             self._pool.shutdown()
+        judge()
 
     def _scan(self) -> None:
         for inode in [inode for inode, reading in self._open.items() if reading.done.done()]:

@@ -149,7 +149,6 @@ def _follow(audit: "Audit", names: list[str], report: "Report | None") -> None:
         signal.signal(number, stop)
     output.say("Following. Press Ctrl-C for the report.")
     follower.run(tell)
-    tell()
 
 
 def _one_line(value: Any) -> str:

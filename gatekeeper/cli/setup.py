@@ -1,7 +1,5 @@
 """Setting a gate up, checking it, and running it."""
 
-import logging
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -82,16 +80,8 @@ def serve(
     config: Config = None,
 ) -> None:
     """Run the gate and its HTTP API, until SIGINT or SIGTERM."""
-    import asyncio
-
     from gatekeeper.api import server
     from gatekeeper.config.load import load
 
     configuration = load(options.config_path(config))
-    logging.Formatter.converter = time.gmtime
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%SZ")
-    logger = logging.getLogger("gatekeeper")
-    logger.setLevel(logging.INFO)
-    for warning in configuration.warnings:
-        logger.warning("warning: %s", warning)
-    asyncio.run(server.serve(configuration, listen or configuration.settings.listen))
+    server.run(configuration, listen or configuration.settings.listen)

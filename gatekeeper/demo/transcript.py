@@ -47,7 +47,7 @@ def read(path: Path) -> Recording:
 def _items(path: Path) -> Iterator[Any]:
     try:
         with path.open("rb") as file:
-            for line, _, item in documents.records(lines.split(lines.unpacked(file, FILE_BYTES))):
+            for line, _, item in documents.records(lines.read(file, FILE_BYTES), {}):
                 if isinstance(item, BadInput):
                     raise BadInput(f"{path}:{line}: {item.message} {_SHAPE}")
                 if item is not documents.END:

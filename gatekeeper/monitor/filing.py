@@ -58,7 +58,8 @@ class Filer:
         self.filed: defaultdict[Case, Clues] = defaultdict(Clues)
         self.unchecked: list[tuple[Event, str]] = []
         watches = {action: _Watch(policy) for action, policy in policies.items()}
-        self._watches = {action.casefold(): watch for action, watch in watches.items()} | watches
+        self._watches: dict[str | None, _Watch] = dict(watches.items())
+        self._in_any_case = {action.casefold(): watch for action, watch in watches.items()}
         self._reviewed = [w for w in watches.values() if w.reviewers or w.rules_add_reviewers]
         budgets = [(action, b) for action, policy in policies.items() for b in policy.budgets]
         self._token_budgets = [(action, b) for action, b in budgets if b.tokens is not None]
@@ -72,9 +73,7 @@ class Filer:
         """`released` says that the gate let this very call go, and so saw every PASS itself."""
         event, filed = entry.event, self.filed
         kind = event.type
-        watch = self._watches.get(event.action or "")
-        if watch is None or watch.action != event.action:
-            watch = self._watch(event)
+        watch = self._watches.get(event.action) or self._watch(event)
         if kind == "reviewed" or kind == "produced":
             # Whatever the policy says today, since tomorrow's may ask for this reviewer.
             if event.subject:
@@ -102,7 +101,9 @@ class Filer:
     def _watch(self, event: Event) -> _Watch | None:
         """That of the event's action, whose spelling the event then takes."""
         if event.action is not None:
-            watch = self._watches.get(event.action) or self._watches.get(event.action.casefold())
+            watch = self._watches.get(event.action) or self._in_any_case.get(
+                event.action.casefold()
+            )
         elif event.type == "approved" and len(self._reviewed) == 1:
             [watch] = self._reviewed  # only one action could be meant
         else:

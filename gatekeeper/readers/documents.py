@@ -3,11 +3,11 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
-from gatekeeper.readers import decode, lines, plain
+from gatekeeper.readers import decode, lines
 from gatekeeper.readers.lines import Damaged, Line
 from gatekeeper.rules.errors import BadInput
 
@@ -26,18 +26,18 @@ _MEMBER = re.compile(r'"(?!events")[^"\\]*"\s*:\s*', re.IGNORECASE)
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
-def records(given: Iterator[Line], source: str | None = None) -> Iterator[Record]:
+def records(given: Iterator[Line], known: Mapping[int, Any]) -> Iterator[Record]:
     """A record on a line of its own comes out before the next line is asked for.
 
-    With a `source`, a line that is a plain event comes out as its `Entry`.
+    `known` has what some of the lines have been read as already.
     """
-    short, quickly, by_line = plain.entry, decode.quickly, False
+    quickly, by_line = decode.quickly, False
     opened: tuple[int, bytes] | None = None
     try:
         for number, raw in given:
-            if source is not None and raw and not opened and (entry := short(raw, source, number)):
+            if number in known and not opened:
                 by_line = True
-                yield number, 0, entry
+                yield number, 0, known[number]
                 continue
             value = quickly(raw) if raw else None
             if opened and (raw is None or raw.strip()):

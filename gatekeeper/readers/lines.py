@@ -36,8 +36,8 @@ class Damaged(BadInput):
         self.line = 0
 
 
-def read(stream: BinaryIO) -> Iterator[Line]:
-    return split(unpacked(stream))
+def read(stream: BinaryIO, limit_bytes: int | None = None) -> Iterator[Line]:
+    return chain.from_iterable(blocks(unpacked(stream, limit_bytes)))
 
 
 def unpacked(stream: BinaryIO, limit_bytes: int | None = None) -> Iterator[bytes]:
@@ -60,8 +60,11 @@ def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     return head, chain([head], chunks)
 
 
-def split(chunks: Iterator[bytes]) -> Iterator[Line]:
-    """Raises `Damaged` after the last whole line, if the rest cannot be had."""
+def blocks(chunks: Iterator[bytes]) -> Iterator[list[Line]]:
+    """The lines that each chunk completes.
+
+    Raises `Damaged` after the last whole line, if the rest cannot be had.
+    """
     number, started, size, after_return = 0, list[bytes](), 0, False
     try:
         for chunk in filter(None, _as_utf8(chunks)):
@@ -71,10 +74,9 @@ def split(chunks: Iterator[bytes]) -> Iterator[Line]:
             lines = chunk.splitlines()
             rest = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else b""
             if lines:
-                number += 1
-                yield number, _joined([*started, lines[0]], size + len(lines[0]))
-                yield from enumerate(lines[1:], number + 1)
-                number, started, size = number + len(lines) - 1, [], 0
+                first = _joined([*started, lines[0]], size + len(lines[0]))
+                yield list(enumerate([first, *lines[1:]], number + 1))
+                number, started, size = number + len(lines), [], 0
             size += len(rest)
             if size <= DOCUMENT_BYTES:
                 started.append(rest)
@@ -82,7 +84,7 @@ def split(chunks: Iterator[bytes]) -> Iterator[Line]:
         error.line = number + 1
         raise
     if size:
-        yield number + 1, _joined(started, size)
+        yield [(number + 1, _joined(started, size))]
 
 
 def too_long(what: str) -> str:

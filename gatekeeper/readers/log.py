@@ -16,6 +16,7 @@ from gatekeeper.readers import (
     lines,
     native,
     otlp,
+    plain,
     table,
 )
 from gatekeeper.readers.lines import Damaged, Line
@@ -29,6 +30,7 @@ from gatekeeper.rules.text import listed, quoted
 TITLE_LINES = 1_000
 MESSAGES = 100_000
 
+_LINES_AT_ONCE = 256
 _REMARKS = 30
 _REQUIRED = frozenset(native.REQUIRED)
 _NATIVE = "native events"
@@ -56,6 +58,7 @@ class Log:
         self.traces = Traces()
         self.recognised = False  # whether any record was in a known format
         self._said: set[str] = set()
+        self._plain: dict[int, Entry] = {}
         self._messages: list[Any] = []
         self._messages_line = 0
 
@@ -65,7 +68,7 @@ class Log:
             if otlp.starts_protobuf(head):
                 yield from self._protobuf(chunks)
             else:
-                yield from self._text(lines.split(chunks))
+                yield from self._text(chain.from_iterable(self._looking_ahead(chunks)))
         except Damaged as error:
             yield Problem(self.source, error.line, error.message)
         yield from self._end_conversation()
@@ -97,6 +100,15 @@ class Log:
                     elif isinstance(item, Problem):
                         item = Problem(self.source, line, f"{quoted(draft['id'])}: {item.message}")
                     yield item
+
+    def _looking_ahead(self, chunks: Iterator[bytes]) -> Iterator[list[Line]]:
+        """The lines, a few at a time, with the plain events among them already read."""
+        for block in lines.blocks(chunks):
+            for start in range(0, len(block), _LINES_AT_ONCE):
+                part = block[start : start + _LINES_AT_ONCE]
+                self._plain.clear()
+                self._plain.update({} if self.mappings else plain.entries(part, self.source))
+                yield part
 
     def _text(self, given: Iterator[Line]) -> Iterator[Item]:
         """The first line that is JSON or a CSV header decides. It need not be line 1."""
@@ -142,7 +154,7 @@ class Log:
             yield Problem(self.source, 0, error.message)
 
     def _json(self, given: Iterator[Line]) -> Iterator[Item]:
-        for line, place, value in documents.records(given, None if self.mappings else self.source):
+        for line, place, value in documents.records(given, self._plain):
             if type(value) is Entry:
                 if not self.recognised:
                     yield from self._format(_NATIVE)

@@ -1,9 +1,10 @@
 """A short cut for the line that most logs are full of: a native event that needs no tidying.
 
-It gives exactly what `native.entry` would, or else None. A test holds it to that.
+It gives exactly what `native.entry` would, or else nothing. A test holds it to that.
 """
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -13,6 +14,7 @@ import msgspec
 
 from gatekeeper.monitor.event import RANKS, Entry, Event
 from gatekeeper.readers import decode, native, times
+from gatekeeper.readers.lines import Line
 from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import BadInput
 
@@ -56,79 +58,93 @@ class _Fields(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 _NAMES = frozenset(_Fields.__struct_fields__)
 _decode = msgspec.json.Decoder(_Fields, float_hook=Decimal).decode
 _encode = msgspec.json.Encoder(decimal_format="number", order="deterministic").encode
-_as_dict = msgspec.to_builtins
 _padded = re.compile(rb' (?:"|(?<=" ))').search
-_BACKSLASH, _SPACE, _QUOTE = b'\\ "'
+_BACKSLASH, _BRACE, _QUOTE = b'\\}"'
 _UNUSUAL = (msgspec.MsgspecError, BadInput, KeyError, ValueError, ArithmeticError, RecursionError)
 
 
-def entry(raw: bytes, source: str, line: int) -> Entry | None:
-    if _BACKSLASH in raw or not raw.isascii():
-        return None
-    try:
-        given = _decode(raw)
-        type_, time, args = given.type, given.time, given.args
-        rank = _RANKS[type_][given.outcome]
-        if time.tzinfo is not UTC:
-            given.time = time.astimezone(UTC)
-        time_us = (time - times.EPOCH) // times.MICROSECOND
-        if args:
-            for name, value in args.items():
-                if type(value) is not str:
-                    args[name] = exact.clean(value, 2)
-        spelt = _encode(given)
-        if _SPACE in spelt and _padded(spelt):
-            return None
-        # A key that is repeated, null or unknown is lost on the way, and its quotes with it.
-        if raw.count(_QUOTE) == spelt.count(_QUOTE):
-            given.args = None  # or its decimals would become text
-            fields = _as_dict(given)
-        elif fields := _with_others(raw):
-            fields["time"] = times.spelt(time_us)
-            spelt = exact.canonical(fields if args is None else fields | {"args": args})
-        else:
-            return None
-    except _UNUSUAL:
-        return None
-    if len(spelt) > limits.EVENT_BYTES or (not given.action and type_ in native.WITH_ACTION):
-        return None
-    if not 0 <= time_us < times.LAST_US or (given.status and not given.outcome):
-        return None
-    if args is not None:
-        fields["args"] = args
-    note = given.note or given.text or given.error
-    event = Event(
-        time_us,
-        rank,
-        given.id,
-        native.digest(spelt),
-        type_,
-        given.run,
-        given.agent,
-        given.action,
-        given.subject,
-        given.version,
-        given.outcome,
-        given.key,
-        given.scope,
-        note and note[: native.NOTE_CHARS],
-        True,
-        source,
-        line,
-    )
-    return Entry(event, fields)
+def entries(block: list[Line], source: str) -> dict[int, Entry]:
+    """The plain events among these lines, by line. Each step is quicker on many lines at once."""
+    rows = list(_decoded(block))
+    given = [row[2] for row in rows]
+    spelt = list(map(_encode, given))
+    together = b"".join(spelt)
+    # A key that is repeated, null or unknown is lost on the way, and its quotes with it.
+    usual = together.count(_QUOTE) == b"".join([row[1] for row in rows]).count(_QUOTE)
+    usual = usual and len(together) <= limits.EVENT_BYTES and not _padded(together)
+    arguments = [g.args for g in given]
+    for g in given:
+        g.args = None  # or its decimals would become text
+    found = {}
+    for (line, raw, g, rank, time_us), canonical, fields, args in zip(
+        rows, spelt, msgspec.to_builtins(given), arguments, strict=True
+    ):
+        if args is not None:
+            fields["args"] = args
+        if not (usual or (canonical := _on_a_closer_look(raw, canonical, fields))):
+            continue
+        note = g.note or g.text or g.error
+        event = Event(
+            time_us,
+            rank,
+            g.id,
+            native.digest(canonical),
+            g.type,
+            g.run,
+            g.agent,
+            g.action,
+            g.subject,
+            g.version,
+            g.outcome,
+            g.key,
+            g.scope,
+            note and note[: native.NOTE_CHARS],
+            True,
+            source,
+            line,
+        )
+        found[line] = Entry(event, fields)
+    return found
 
 
-def _with_others(raw: bytes) -> exact.Args | None:
-    fields: exact.Args = decode.quickly(raw) or {}
-    if None in fields.values():
-        return None
-    for name in fields.keys() - _NAMES:
-        value = fields[name]
-        if not _is_other(name) or (type(value) is str and not value.strip()):
-            return None
-        fields[name] = exact.clean(value, 1)
-    return fields
+def _decoded(block: list[Line]) -> Iterator[tuple[int, bytes, _Fields, int, int]]:
+    for line, raw in block:
+        if not raw or raw[-1] != _BRACE or _BACKSLASH in raw or not raw.isascii():
+            continue
+        try:
+            given = _decode(raw)
+            rank = _RANKS[given.type][given.outcome]
+            if given.time.tzinfo is not UTC:
+                given.time = given.time.astimezone(UTC)
+            if args := given.args:
+                for name, value in args.items():
+                    if type(value) is not str:
+                        args[name] = exact.clean(value, 2)
+        except _UNUSUAL:
+            continue
+        time_us = (given.time - times.EPOCH) // times.MICROSECOND
+        complete = given.action or given.type not in native.WITH_ACTION
+        if complete and (given.outcome or not given.status) and 0 <= time_us < times.LAST_US:
+            yield line, raw, given, rank, time_us
+
+
+def _on_a_closer_look(raw: bytes, canonical: bytes, fields: exact.Args) -> bytes:
+    """Adds a team's own fields, and gives the new canonical form. Empty if it is not plain."""
+    if _padded(canonical):
+        return b""
+    if raw.count(_QUOTE) != canonical.count(_QUOTE):
+        whole = decode.quickly(raw)
+        if whole is None or None in whole.values():
+            return b""
+        for name in whole.keys() - _NAMES:
+            if not _is_other(name) or (type(value := whole[name]) is str and not value.strip()):
+                return b""
+            try:
+                fields[name] = exact.clean(value, 1)
+            except BadInput:
+                return b""
+        canonical = exact.canonical(fields)
+    return canonical if len(canonical) <= limits.EVENT_BYTES else b""
 
 
 @lru_cache(maxsize=256)

@@ -79,8 +79,7 @@ class InMemory:
         self.monitor = Monitor({p["action"]: Policy.model_validate(p) for p in policies})
 
     def see(self, events):
-        for entry in entries(events):
-            self.monitor.add(entry)
+        self.monitor.add(entries(events))
         self.monitor.judge()
         return self
 

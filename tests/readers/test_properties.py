@@ -94,7 +94,7 @@ def test_the_short_cut_gives_what_the_long_way_does():
         fields |= {name: chance.choice(ODD) for name in chance.sample(NAMES, chance.randint(1, 2))}
         fields |= {"time": chance.choice(ODD[-10:])} if chance.random() < 0.2 else {}
         raw = json.dumps(fields).encode()
-        if quick := plain.entry(raw, "log", 1):
+        if quick := plain.entries([(1, raw), (2, ndjson(STORY[0]).strip())], "log").get(1):
             taken += 1
             try:
                 assert quick == native.entry(exact.parse(raw), "log", 1)
