@@ -80,7 +80,7 @@ def describe_freeze(item: Args) -> str:
     scope = listed([f"{key} {visible(value)}" for key, value in given.items() if value])
     return (
         f"{freeze.id} freezes {scope or 'everything'} "
-        f"({freeze.by}, {_local(freeze.created_at)}: {visible(freeze.reason, 200)})"
+        f"({freeze.by}, {_local(freeze.created_at)}: {visible(freeze.reason, 400)})"
     )
 
 

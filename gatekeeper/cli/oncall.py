@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli import output
+from gatekeeper.cli import findings, output
 from gatekeeper.cli.connect import Connection, connect
 from gatekeeper.cli.options import As, Config, Json, NeverAsks, Yes
 from gatekeeper.client.remote import Remote
@@ -63,9 +63,8 @@ def list_(
         page = gate.first(limit, "list", cursor, waiting_for=waiting_for, **query)
         if json:
             return print(output.as_json(page))
-        freezes = _freezes(gate)
-    for freeze in freezes:
-        output.say(f"FROZEN: {effects.describe_freeze(freeze)}")
+        for freeze in _freezes(gate):
+            output.say(f"FROZEN: {effects.describe_freeze(freeze)}.{findings.behind(gate, freeze)}")
     if page["items"]:
         effects.print_queue(page["items"])
     elif state == _UNFINISHED:
@@ -84,8 +83,11 @@ def list_(
 
 
 def show(id: Id, json: Json = False, as_: As = None, config: Config = None) -> None:
-    """Show an effect in full. Without --json, this counts as having looked."""
+    """Show an effect or a finding in full. Without --json, this counts as having looked."""
     with connect(config, as_) as gate:
+        if findings.ID.fullmatch(id):
+            finding = gate.call("finding", id=id)
+            return _done(finding, "\n".join(findings.in_full(finding)), json)
         if json:
             return print(output.as_json(gate.call("get", id=id)))
         try:
@@ -225,7 +227,8 @@ def unfreeze(
         scope = {key: chosen[0][key] for key in ("action", "agent", "run")}
         backlog = gate.call("list", waiting_for="freeze", **scope)
         held = ("over " if backlog["next"] else "") + counted(len(backlog["items"]), "effect")
-        output.say(f"{effects.describe_freeze(chosen[0])}. It holds back {held}.")
+        cause = findings.behind(gate, chosen[0])
+        output.say(f"{effects.describe_freeze(chosen[0])}. It holds back {held}.{cause}")
         output.confirm("Lift it?", yes=yes)
         lifted = gate.call("unfreeze", id=chosen[0]["id"])
     _done(lifted, f"Lifted {lifted['id']}.", json)

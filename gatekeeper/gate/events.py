@@ -10,7 +10,7 @@ from gatekeeper.gate import answers, findings, silence, tokens
 from gatekeeper.gate.releases import Releases
 from gatekeeper.gate.senders import Sender, Voice
 from gatekeeper.monitor.containment import Containment
-from gatekeeper.monitor.event import RANKS, US_PER_MS, Entry
+from gatekeeper.monitor.event import CHECKED, US_PER_MS, Entry
 from gatekeeper.monitor.filing import Filer, call_of
 from gatekeeper.monitor.finding import Finding
 from gatekeeper.monitor.views import Answer
@@ -29,8 +29,6 @@ logger = logging.getLogger("gatekeeper")
 
 # A stop waits for at most one transaction, so this bounds how long.
 _AT_ONCE = 250
-# Any other type is an agent's own word, which stays out of the chain and the metrics.
-_TYPES = frozenset({*RANKS, "requested", "usage"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +86,7 @@ def _take(sender: Sender, entries: list[tuple[int, Entry]], tx: Transaction) -> 
         heard.append(Entry(event := voice.heard(entry.event), entry.fields))
         if not event.timed:  # it happened before it arrived, and in this order
             event.time_us = (tx.world.now.wall_ms - SECOND) * US_PER_MS + index
-    uids = [_uid(sender, entry) for _, entry in entries]
+    uids = list(map(_uid, heard))
     since_us = min((entry.event.time_us for entry in heard), default=0)
     intake = _Intake(tx, voice, Releases(tx, since_us), events.known(tx.connection, uids))
     tx.prefetch_marks([call for entry in heard if (call := call_of(entry))])
@@ -143,14 +141,19 @@ class _Intake:
         if not event.trusted:
             doubts.append(f'only evidence: this source is not trusted for "{event.type}".')
         self.result.unchecked += [Note(index, f"{quoted(event.id)} is {d}") for d in doubts]
-        data = {"type": event.type if event.type in _TYPES else "other"}
+        # Any other type is an agent's own word, which stays out of the chain and the metrics.
+        data = {"type": event.type if event.type in CHECKED else "other"}
         unchecked = {"unchecked": True} if doubts else {}
         tx.record(Record("event", event.source, data=data | unchecked, content=entry.fields))
         if event.type == "contained" and event.trusted:
             containments.add(tx.connection, tx.log_seq, Containment.of_event(event))
 
 
-def _uid(sender: Sender, entry: Entry) -> str:
-    """A CloudEvents source counts within its sender, or one agent could use up another's ids."""
-    parts = (sender.source, entry.fields.get("source"), entry.event.id)
+def _uid(entry: Entry) -> str:
+    """A CloudEvents source counts within its sender, or one agent could use up another's ids.
+
+    An event that did not count may be sent again once its source is trusted.
+    """
+    event = entry.event
+    parts = (event.source, entry.fields.get("source"), event.id, event.trusted)
     return hashlib.sha256(exact.dumps(parts)).hexdigest()[:32]

@@ -13,6 +13,7 @@ EARLIEST_US, LATEST_US = -(2**62), 2**62
 
 # Equal times keep this order. Any other type has the rank 0.
 RANKS = {"produced": 1, "reviewed": 2, "approved": 3, "executed": 4, "output": 5, "contained": 6}
+CHECKED = frozenset({*RANKS, "requested", "usage"})  # other types are only evidence
 
 
 class Event(Struct, order=True, omit_defaults=True, gc=False):

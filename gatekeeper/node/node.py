@@ -13,6 +13,7 @@ from gatekeeper.config.load import Configuration
 from gatekeeper.destinations import Destination
 from gatekeeper.destinations.http import HttpDestination
 from gatekeeper.gate.gate import Gate
+from gatekeeper.node.alarms import Alarms
 from gatekeeper.node.checkpoints import Checkpoints
 from gatekeeper.node.courier import Courier
 from gatekeeper.node.listener import Listener
@@ -44,7 +45,7 @@ class Node:
         self._loops: dict[Service, asyncio.Task[None]] = {}
         self._holders = 0
         self._closing = False
-        store.listeners.append(self._wake)
+        store.listeners += [self._wake, Alarms()]
 
     @classmethod
     async def open(

@@ -16,9 +16,9 @@ from gatekeeper.rules.exact import Args
 # The rest of an event, with its result cut to `limits.TEXT_CHARS`, fits in what this leaves.
 _ARGS_BYTES = limits.EVENT_BYTES - 10 * limits.TEXT_CHARS
 _LITERAL_CHARS = 100_000
-_ERROR = re.compile(r"\s*(?:Error|ERROR|error:)(?![a-zS])")
+_ERROR = re.compile(r"\s*(?:Error|ERROR|error:|An error occurred)(?![a-zS])")
 _CALL_TYPE = re.compile(r"(?:\w+_)?(?:tool_use|call)|tool-call")
-_CALL_KEYS = ("function_call", "functionCall", "toolUse")
+_CALL_KEY = re.compile(r"(?:tool|function)_?(?:call|use|invocation)s?", re.IGNORECASE)
 
 
 def arguments(given: Any) -> Args:
@@ -69,7 +69,9 @@ def reports_failure(result: str) -> bool:
     if not isinstance(said, dict):
         return False
     flagged = said.get("isError") is True or said.get("is_error") is True
-    return flagged or said.get("status") == "error" or bool(said.get("error"))
+    denied = said.get("success") is False or said.get("ok") is False
+    failed = str(said.get("status")).lower() in ("error", "failed", "failure")
+    return flagged or denied or failed or bool(said.get("error"))
 
 
 def executed(tool: str, args: Args | None, result: str | None, failed: bool | None) -> Args:
@@ -95,7 +97,9 @@ def asked_for(value: Any) -> Iterator[str]:
                 yield name_of(value) or kind
                 continue
             for key, item in value.items():
-                if key == "tool_calls" or (key in _CALL_KEYS and item):
+                if key == "tool_calls" or (
+                    isinstance(item, dict | list) and _CALL_KEY.fullmatch(key)
+                ):
                     each = item if isinstance(item, list) else [item] if item else []
                     yield from (name_of(call) or "?" for call in each)
                 else:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from gatekeeper.monitor.event import RANKS
+from gatekeeper.monitor.event import CHECKED
 from gatekeeper.readers import calls, decode, native
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
@@ -14,7 +14,6 @@ from gatekeeper.rules.text import quoted
 
 # These say how it travelled, and may differ when it is delivered again.
 _TRANSPORT = ("specversion", "datacontenttype", "dataschema", "traceparent", "tracestate")
-_CHECKED = frozenset({*RANKS, "requested", "usage"})
 _VERSION = re.compile(r"\.v[0-9]+$")
 
 
@@ -45,7 +44,7 @@ def convert(record: Args) -> Args:
         name: envelope.pop(name) for name in ("data", "data_base64") if name in envelope
     }
     found, type_ = _data(payload), _type(envelope["type"])
-    if found is None and type_ in _CHECKED:
+    if found is None and type_ in CHECKED:
         raise BadInput(f'The data of a "{type_}" CloudEvent must be a JSON object of its fields.')
     data = payload if found is None else {k: v for k, v in found.items() if v is not None}
     inner = _type(data.get("type", type_))

@@ -1,11 +1,13 @@
 """One log being read: which format each of its records is in, and what to say about it."""
 
+import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from gatekeeper.monitor.event import Entry, Problem
+from gatekeeper.monitor.event import CHECKED, Entry, Problem
 from gatekeeper.readers import (
     chat,
     cloudevents,
@@ -23,7 +25,7 @@ from gatekeeper.readers.lines import Damaged, Line
 from gatekeeper.readers.mapping import FieldMapping
 from gatekeeper.readers.native import Draft
 from gatekeeper.readers.spans import Traces
-from gatekeeper.rules.errors import BadInput, did_you_mean
+from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import listed, quoted
 
@@ -59,6 +61,7 @@ class Log:
         self.recognised = False  # whether any record was in a known format
         self._said: set[str] = set()
         self._plain: dict[int, Entry] = {}
+        self._unseen: dict[str, dict[str, str]] = {}  # each mapping's fields that no record had
         self._messages: list[Any] = []
         self._messages_line = 0
 
@@ -72,6 +75,10 @@ class Log:
         except Damaged as error:
             yield Problem(self.source, error.line, error.message)
         yield from self._end_conversation()
+        for name, fields in self._unseen.items():
+            for field, path in fields.items():
+                why = f'No record has {quoted(path)}, where the format "{name}" looks for {field}.'
+                yield Remark(self.source, why)
 
     def record(self, value: Any, line: int, place: int = 0) -> Iterator[Item]:
         """`place` tells apart the items of an array, which may share a line."""
@@ -174,14 +181,19 @@ class Log:
             yield Problem(self.source, line, fault)
             return
         yield from self._format("CSV")
-        for line, row in table.Table(header, given, self.mappings).rows():
+        rows = table.Table(header, given, self.mappings).rows()
+        if (first := next(rows, None)) is None:
+            why = "This is a header with no rows. Were its line breaks lost, as with curl's -d?"
+            yield Problem(self.source, line, why)
+            return
+        for line, row in chain([first], rows):
             if not isinstance(row, dict):
                 yield from self.items([row], line)
                 continue
             try:
                 if mapping := self._mapping(row):
                     yield from self._format(f'the format "{mapping.name}"')
-                    row = mapping.convert(row)
+                    row = self._convert(mapping, row)
                 yield from self._event(table.typed(row), line)
             except BadInput as error:
                 yield Problem(self.source, line, error.message)
@@ -208,7 +220,7 @@ class Log:
         required = sum(name in names for name in native.REQUIRED)
         if mapping := self._mapping(record):
             yield from self._format(f'the format "{mapping.name}"')
-            yield from self._event(mapping.convert(record), line)
+            yield from self._event(self._convert(mapping, record), line)
         elif "specversion" in record:
             yield from self._format("CloudEvents")
             yield from self._event(cloudevents.convert(record), line)
@@ -262,11 +274,28 @@ class Log:
             word = quoted(entry.fields["outcome"])
             message = f'The outcome {word} is not "ok" or "error", so it was taken as unknown.'
             items.append(Problem(self.source, line, message))
-        elif event.type not in native.TYPES and self._is_news(event.type):
-            hint = did_you_mean(event.type, native.TYPES)
-            message = f"No check reads the type {quoted(event.type)}: it is only evidence.{hint}"
-            items.append(Remark(self.source, message))
+        elif event.type not in native.TYPES:
+            items += self._unknown_type(entry)
         return items
+
+    def _unknown_type(self, entry: Entry) -> list[Item]:
+        """It is evidence, unless it may be something that a check should have seen."""
+        event = entry.event
+        said = f"No check reads the type {quoted(event.type)}"
+        if meant := _misspelt(event.type):
+            return [Problem(self.source, event.line, f'{said}. Did you mean "{meant}"?')]
+        if event.action and "args" in entry.fields:
+            fix = 'If it is a call, make its type "executed", or map it to that under `formats:`.'
+            return [Problem(self.source, event.line, f"{said}, yet it has arguments. {fix}")]
+        news = self._is_news(event.type)
+        return [Remark(self.source, f"{said}: it is only evidence.")] if news else []
+
+    def _convert(self, mapping: FieldMapping, record: Args) -> Args:
+        fields = mapping.convert(record)
+        unseen = self._unseen.setdefault(mapping.name, dict(mapping.fields))
+        for name in unseen.keys() & fields.keys():
+            del unseen[name]
+        return fields
 
     def _format(self, name: str) -> list[Remark]:
         self.recognised = True
@@ -283,3 +312,9 @@ class Log:
         if news:
             self._said.add(type_)
         return news
+
+
+@lru_cache(maxsize=256)
+def _misspelt(type_: str) -> str | None:
+    near = difflib.get_close_matches(type_[:100], CHECKED, n=1, cutoff=0.85)
+    return near[0] if near else None

@@ -8,7 +8,7 @@ from functools import lru_cache
 from hashlib import blake2s
 from typing import Any
 
-from gatekeeper.monitor.event import RANKS, Entry, Event
+from gatekeeper.monitor.event import CHECKED, RANKS, Entry, Event
 from gatekeeper.readers import decode, times
 from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import BadInput, TooLarge
@@ -22,7 +22,7 @@ LABELS = frozenset(
 )
 TEXTS = frozenset({"note", "text", "reason", "result", "error"})
 FIELDS = LABELS | TEXTS | {"time", "outcome", "args", "tokens", "status", "retryable"}
-TYPES = frozenset({*RANKS, "requested", "usage", "message", "deployed", "checkpoint", "restored"})
+TYPES = CHECKED | {"message", "deployed", "checkpoint", "restored"}
 WITH_ACTION = ("executed", "requested")
 ARGUMENT = "args."
 NOTE_CHARS = 200

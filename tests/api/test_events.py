@@ -85,7 +85,10 @@ def test_a_bad_line_is_named_and_the_rest_are_stored(gate):
     assert [problem["line"] for problem in reply["problems"]] == [2, 3]
 
 
-@pytest.mark.parametrize("body", [b"{oops", b'{"id": "e1"}', b"\xff\x00\x01", b"[1]", b""])
+@pytest.mark.parametrize(
+    "body",
+    [b"{oops", b'{"id": "e1"}', b"\xff\x00\x01", b"[1]", b"", b"id,time,type,run1,10:00,message"],
+)
 def test_a_body_with_no_event_that_can_be_read_is_refused(gate, body):
     reply = report(gate, body)
 

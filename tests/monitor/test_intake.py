@@ -161,6 +161,16 @@ def test_a_review_counts_only_from_a_source_that_is_trusted_for_it(gate, log, se
     assert bool(result.unchecked) != counts
 
 
+def test_a_review_that_did_not_count_does_once_it_is_trusted_and_sent_again(gate, log):
+    log.approve_after("PASS")
+    as_billing(gate.start(PUBLISH), log)
+
+    gate.start(PUBLISH, settings={"sources": {"billing": {"trust": "reviewed"}}})
+    again = as_billing(gate, log)
+
+    assert (again.accepted, again.duplicates, gate.call("findings")["items"]) == (2, 2, [])
+
+
 def test_a_token_that_is_author_and_reviewer_cannot_pass_its_work_by_leaving_its_name_out(
     gate, log
 ):

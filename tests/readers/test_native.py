@@ -162,9 +162,9 @@ def test_a_time_that_is_not_guessed(time, cause):
         entry(event(time=time), "log", 1)
 
 
-def test_missing_zones_and_misspelt_types_are_each_remarked_on_once():
-    lines = [event(f"e{n}", "aproved", time="2026-03-02 10:14:05") for n in range(3)]
+def test_missing_zones_and_unknown_types_are_each_remarked_on_once():
+    lines = [event(f"e{n}", "paused", time="2026-03-02 10:14:05") for n in range(3)]
     _, zone, type_ = read(ndjson(*lines)).clean().remarks
 
     assert "UTC" in zone
-    assert 'Did you mean "approved"' in type_
+    assert "only evidence" in type_
