@@ -13,8 +13,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(RUNNABLE)
 	@$(BIN)/gatekeeper demo
 
+# One more process than two cores, since some tests wait out a real window.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist worksteal -q -rs $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -q -rs $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

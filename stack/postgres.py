@@ -49,14 +49,12 @@ class Cluster:
         shutil.rmtree(self._directory)
 
     def new_database(self) -> str:
-        """The URL of an empty database."""
+        """The URL of an empty database. It is a schema, which is much quicker to make and drop."""
         name = f"gate_{uuid.uuid4().hex}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self._url(name)
-
-    def _url(self, name: str) -> str:
-        return f"postgresql://gate@127.0.0.1:{self._port}/{name}"
+        url = f"postgresql://gate@127.0.0.1:{self._port}/postgres"
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{url}?options=-csearch_path%3D{name}"
 
     def _run(self, program: str, *arguments: str | Path) -> None:
         subprocess.run(

@@ -21,6 +21,7 @@ HOLDERS = {role: name for name, role in CAST.items()}
 # Enough to get past validation, and no further.
 BODIES = {
     "request": {"action": "mail.send", "args": {}, "run": "r"},
+    "traces": {},
     "review": {"outcome": "PASS", "digest": "d"},
     "approve": {"digest": "d"},
     "revise": {"args": {}, "digest": "d"},

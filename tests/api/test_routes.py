@@ -284,4 +284,4 @@ def test_the_openapi_document_is_valid_and_names_every_route(gate):
 
     validate(document)
     described = {o["operationId"] for path in document["paths"].values() for o in path.values()}
-    assert described == {*ROUTES, "metrics", "healthz", "readyz"}
+    assert described == {*ROUTES, "events", "traces", "metrics", "healthz", "readyz"}

@@ -3,6 +3,8 @@
 import json
 import re
 import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -114,7 +116,11 @@ def test_a_token_keeps_its_own_name_and_roles_even_on_the_file(desk):
 
 
 def test_help_imports_nothing_heavy():
-    result = gatekeeper("--help", PYTHONPROFILEIMPORTTIME="1")
+    result = subprocess.run(
+        [sys.executable, "-Ximporttime", "-m", "gatekeeper", "--help"],
+        capture_output=True,
+        text=True,
+    )
 
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported

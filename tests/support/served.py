@@ -7,7 +7,7 @@ import re
 import select
 import signal
 import subprocess
-import sys
+import tempfile
 import threading
 import time
 import uuid
@@ -19,6 +19,7 @@ from gatekeeper.cli.direct import open_store
 from gatekeeper.client import loop
 from gatekeeper.gate import tokens
 from gatekeeper.rules.access import Role
+from tests.support.forked import Forked
 from tests.support.setup import PAYMENTS, write_configuration
 
 ROOT = Path(__file__).parents[2]
@@ -53,15 +54,18 @@ def unique(prefix):
 
 def gatekeeper(*arguments, cwd=ROOT, **environment):
     """Run the command line to its end, with no terminal."""
-    return subprocess.run(
-        [sys.executable, "-m", "gatekeeper", *arguments],
-        cwd=cwd,
-        env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE_SECONDS,
-    )
+    with tempfile.TemporaryDirectory() as directory:
+        out, err, command = (
+            Path(directory, "out"),
+            Path(directory, "err"),
+            ["gatekeeper", *arguments],
+        )
+        process = Forked(command, cwd=cwd, env=os.environ | environment, stdout=out, stderr=err)
+        try:
+            code = process.wait(PATIENCE_SECONDS)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(command, code, out.read_text(), err.read_text())
 
 
 @dataclass
@@ -116,11 +120,9 @@ class Served:
     def start(self, *launcher):
         """`launcher` is a module and its arguments, to run in place of `gatekeeper`."""
         command = [*(launcher or ["gatekeeper"]), "serve", "--config", self.config]
-        with self._stderr.open("a") as stderr:
-            before = len(self.output)
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", *command], cwd=ROOT, stdout=stderr, stderr=stderr
-            )
+        self._stderr.touch()
+        before, log = len(self.output), self._stderr
+        self.process = Forked(command, cwd=ROOT, env=os.environ, stdout=log, stderr=log)
 
         def listening():
             over = self.process.poll() is not None
