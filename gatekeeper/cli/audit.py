@@ -85,7 +85,10 @@ def audit(
             output.say('No policy covers an action in these logs: see "tools" and "not_run".')
     else:
         _print(report.whole(drafted))
-    gc.freeze()  # or Python would look through every event once more as it exits
+    # A frozen cycle is never freed, which spares a pass over every event as the process ends.
+    kept: list[object] = [audit]
+    kept.append(kept)
+    gc.freeze()
     raise typer.Exit(1 if audit.monitor.findings() else 0 if audit.complete else 2)
 
 

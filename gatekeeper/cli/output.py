@@ -1,6 +1,7 @@
 """Printing. Data goes to stdout and chatter to stderr, and an agent's text stays text."""
 
 import json
+import re
 import shutil
 import sys
 import textwrap
@@ -16,6 +17,8 @@ from gatekeeper.rules.text import is_visible
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
+
+_BEYOND_ASCII = re.compile(r"[^\n -~]")
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -57,7 +60,7 @@ def _print_words(message: str, stream: TextIO) -> None:
 def as_json(value: Any) -> str:
     """Indented and exact, with every character that could hide something escaped."""
     text = msgspec.json.format(exact.dumps(value), indent=2).decode()
-    return "".join(c if c == "\n" or is_visible(c) else json.dumps(c)[1:-1] for c in text)
+    return _BEYOND_ASCII.sub(lambda c: c[0] if is_visible(c[0]) else json.dumps(c[0])[1:-1], text)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence["RenderableType"]]) -> None:
