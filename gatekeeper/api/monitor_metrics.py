@@ -4,7 +4,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from gatekeeper.gate import incidents
 from gatekeeper.rules.times import SECOND
-from gatekeeper.rules.watching import Check
+from gatekeeper.rules.watching import ABOUT_NO_ACTION, Check
 from gatekeeper.store import outbox, sources
 from gatekeeper.store.transaction import Snapshot
 
@@ -27,8 +27,7 @@ def render(snapshot: Snapshot) -> bytes:
     )
     # At zero from the start, so that an alert on an increase sees the first finding.
     for check in Check:
-        about_none = check in (Check.SILENT, Check.UNAUTHORED)
-        for action in [""] if about_none else snapshot.world.rulebook.policies:
+        for action in [""] if check in ABOUT_NO_ACTION else snapshot.world.rulebook.policies:
             findings.labels(check, action).set(0)
             open_.labels(check, action).set(0)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gatekeeper.cli.connect import Connection
+from gatekeeper.rules.access import MONITOR
 from gatekeeper.rules.errors import NotFound
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import visible
@@ -26,7 +27,7 @@ def in_full(finding: Args) -> Iterator[str]:
 
 def behind(gate: Connection, freeze: Args) -> str:
     """A sentence on the finding that brought a freeze, if one did."""
-    cause = ID.search(freeze["reason"]) if freeze["by"] == "monitor" else None
+    cause = ID.search(freeze["reason"]) if freeze["by"] == MONITOR else None
     if cause is None:
         return ""
     try:

@@ -1,6 +1,5 @@
 """Taking events in. One transaction stores them, does what they ask, and judges them."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -48,8 +47,11 @@ class Ingested:
     effects: list[Answer] = field(default_factory=list)
 
     def add(self, other: "Ingested") -> None:
-        for name in self.__slots__:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.accepted += other.accepted
+        self.duplicates += other.duplicates
+        self.rejected += other.rejected
+        self.unchecked += other.unchecked
+        self.effects += other.effects
 
 
 async def ingest(store: Store, sender: Sender, entries: Sequence[Entry]) -> Ingested:
@@ -88,8 +90,10 @@ def _take(sender: Sender, entries: list[tuple[int, Entry]], tx: Transaction) -> 
             event.time_us = (tx.world.now.wall_ms - SECOND) * US_PER_MS + index
     uids = list(map(_uid, heard))
     since_us = min((entry.event.time_us for entry in heard), default=0)
-    intake = _Intake(tx, voice, Releases(tx, since_us), events.known(tx.connection, uids))
-    tx.prefetch_marks([call for entry in heard if (call := call_of(entry))])
+    known = events.known(tx.connection, uids)
+    new = [entry for uid, entry in zip(uids, heard, strict=True) if uid not in known]
+    tx.prefetch_marks([call for entry in new if (call := call_of(entry))])
+    intake = _Intake(tx, voice, Releases(tx, since_us), known)
     for uid, (index, given), entry in zip(uids, entries, heard, strict=True):
         intake.take(index, uid, given.event.digest, entry)
     events.add(tx.connection, intake.taken)
@@ -156,4 +160,4 @@ def _uid(entry: Entry) -> str:
     """
     event = entry.event
     parts = (event.source, entry.fields.get("source"), event.id, event.trusted)
-    return hashlib.sha256(exact.dumps(parts)).hexdigest()[:32]
+    return exact.digest(parts)[:32]

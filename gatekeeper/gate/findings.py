@@ -10,14 +10,12 @@ from gatekeeper.monitor.dossier import Case, Clues, Question
 from gatekeeper.monitor.event import US_PER_MS
 from gatekeeper.monitor.finding import Changes, Finding
 from gatekeeper.monitor.views import finding_view
-from gatekeeper.rules.access import Role
+from gatekeeper.rules.access import MONITOR, Role
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.rulebook import FINDINGS
 from gatekeeper.rules.world import Freeze
 from gatekeeper.store import admin, containments, dossiers, effects, findings
 from gatekeeper.store.transaction import Transaction
-
-MONITOR = "monitor"
 
 
 def judge(tx: Transaction, filed: Mapping[Case, Clues], found: list[Finding]) -> None:

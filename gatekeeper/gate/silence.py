@@ -6,6 +6,7 @@ from gatekeeper.monitor.checks.silent import Heard
 from gatekeeper.monitor.containment import Containment
 from gatekeeper.monitor.event import US_PER_MS, Event
 from gatekeeper.monitor.finding import Changes
+from gatekeeper.rules.access import MONITOR
 from gatekeeper.rules.change import Record
 from gatekeeper.store import containments, sources
 from gatekeeper.store.transaction import Transaction
@@ -18,7 +19,7 @@ def hear(tx: Transaction, source: str, event: Event | None) -> None:
     sources.save(tx.connection, source, Heard(tx.world.now, event) if event else None)
     tx.saves_head = True
     if was and was.silent:
-        tx.record(Record("silence_ended", findings.MONITOR, data={"source": source}))
+        tx.record(Record("silence_ended", MONITOR, data={"source": source}))
         if not any(other.silent for other in heard.values()):
             resumed = Containment(tx.world.now.wall_ms * US_PER_MS, source, "resumed")
             containments.add(tx.connection, tx.log_seq, resumed)

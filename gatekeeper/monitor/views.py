@@ -1,15 +1,14 @@
 """Findings and incidents as the outside sees them, in `audit --json` and the API alike."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from msgspec import Struct
 
 from gatekeeper.monitor import finding as findings
 from gatekeeper.monitor.event import Event
+from gatekeeper.rules.times import EPOCH
 from gatekeeper.rules.watching import Check
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Evidence(Struct, frozen=True, omit_defaults=True):
@@ -113,7 +112,7 @@ class Receipt(Struct, frozen=True):
 
 
 def moment(time_us: int, timed: bool = True) -> datetime | None:
-    return _EPOCH + timedelta(microseconds=time_us) if timed else None
+    return EPOCH + timedelta(microseconds=time_us) if timed else None
 
 
 def finding_view(

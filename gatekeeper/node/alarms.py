@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 
-from gatekeeper.gate.findings import MONITOR
+from gatekeeper.rules.access import MONITOR
 from gatekeeper.rules.text import counted
 from gatekeeper.store.transaction import Commit
 

@@ -17,6 +17,7 @@ from gatekeeper.readers import decode, native, times
 from gatekeeper.readers.lines import Line
 from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import BadInput
+from gatekeeper.rules.times import EPOCH
 
 _Label = Annotated[str, msgspec.Meta(min_length=1, max_length=limits.LABEL_CHARS)]
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
@@ -122,7 +123,7 @@ def _decoded(block: list[Line]) -> Iterator[tuple[int, bytes, _Fields, int, int]
                         args[name] = exact.clean(value, 2)
         except _UNUSUAL:
             continue
-        time_us = (given.time - times.EPOCH) // times.MICROSECOND
+        time_us = (given.time - EPOCH) // times.MICROSECOND
         complete = given.action or given.type not in native.WITH_ACTION
         if complete and (given.outcome or not given.status) and 0 <= time_us < times.LAST_US:
             yield line, raw, given, rank, time_us

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.text import quoted
+from gatekeeper.rules.times import EPOCH
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 LAST_US = (datetime(9999, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
 _FIX = "Write it as 2026-03-02T10:14:05Z, or give a `time_format` under `formats:`."

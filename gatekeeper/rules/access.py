@@ -15,6 +15,7 @@ class Role(StrEnum):
     METRICS = "metrics"
 
 
+MONITOR = "monitor"  # who the log names for a finding, and for a freeze that follows from one
 PEOPLE = frozenset({Role.APPROVER, Role.OPERATOR})
 OVERSEERS = PEOPLE | {Role.REVIEWER, Role.AUDITOR}
 

@@ -23,7 +23,7 @@ from gatekeeper.rules.schema import (
 )
 from gatekeeper.rules.text import visible
 from gatekeeper.rules.times import DAY, format_duration
-from gatekeeper.rules.watching import Budget, Burst, Check, Reaction
+from gatekeeper.rules.watching import ABOUT_NO_ACTION, Budget, Burst, Check, Reaction
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _SUMMARY_VALUE_CHARS = 200
@@ -106,7 +106,7 @@ class Policy(Model):
         for key in ("expire", "remember", "escalate_after"):
             if getattr(self, key) == 0:
                 yield (key,), f'"{key}" must be longer than 0s, or left out.'
-        for check in sorted(self.on_finding.keys() & {Check.SILENT, Check.UNAUTHORED}):
+        for check in sorted(self.on_finding.keys() & ABOUT_NO_ACTION):
             yield ("on_finding", check), f"{check} is about no action, so no policy can act on it."
         for place, terms in self.sources_of_terms():
             if terms.hold >= self.expire > 0:

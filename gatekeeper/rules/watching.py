@@ -32,6 +32,7 @@ class Check(StrEnum):
     UNAUTHORED = "unauthored"
 
 
+ABOUT_NO_ACTION = frozenset({Check.SILENT, Check.UNAUTHORED})
 Reaction = Annotated[Literal["freeze", "quarantine"], AnyCase]
 Trust = Annotated[
     tuple[Annotated[Literal["reviewed", "contained"], AnyCase], ...], OneOrMany, Distinct

@@ -1,6 +1,5 @@
 """Dossiers in SQL. Short ones are read whole, many to a query; long ones a stretch at a time."""
 
-import hashlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -32,7 +31,7 @@ _MANY = (
 
 
 def name_of(case: Case) -> str:
-    return hashlib.sha256(exact.dumps(case)).hexdigest()[:32]
+    return exact.digest(case)[:32]
 
 
 def add(connection: Connection, filed: Mapping[str, Clues]) -> None:
