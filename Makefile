@@ -20,7 +20,7 @@ demo: $(RUNNABLE)
 test: $(INSTALLED)
 	$(BIN)/pytest -n 3 --dist worksteal -q -rs $(ARGS)
 
-# docs/testing.md says what these two do.
+# docs/explanation/testing.md says what these two do.
 soak: $(INSTALLED)
 	$(BIN)/python -m tests.simulator --steps 1000000 $(ARGS)
 

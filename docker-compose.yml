@@ -1,5 +1,5 @@
 # A whole gate on one machine: `make .env`, then `docker compose up --build --wait`.
-# docs/stack.md describes it.
+# docs/platform/stack.md describes it.
 name: gatekeeper
 
 x-gatekeeper: &gatekeeper

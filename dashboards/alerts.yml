@@ -1,5 +1,5 @@
 # Prometheus alert rules. Give all the nodes of one gate one `job`; the first two expect `gatekeeper`.
-# Counters are summed over nodes, and gauges maxed: see docs/metrics.md.
+# Counters are summed over nodes, and gauges maxed: see docs/reference/metrics.md.
 groups:
   - name: gatekeeper-safety
     rules:

@@ -1,4 +1,4 @@
-"""Your own destination or notifier. `docs/plugins.md` says how the gate loads and calls one.
+"""Your own destination or notifier. `docs/platform/plugins.md` says how the gate calls one.
 
 A plug-in is any object with these methods, each a `def` or an `async def`. It inherits nothing.
 The gate makes the values below, and a later release may give them more fields.

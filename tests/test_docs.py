@@ -17,7 +17,7 @@ from tests.monitor.logs import Log
 from tests.support.sizes import size
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -98,7 +98,7 @@ def test_the_readmes_policy_is_part_of_the_one_that_init_writes(started):
 
 
 def test_the_client_pages_example_passes_its_own_test(started):
-    (started / "test_example.py").write_text("\n".join(blocks("docs/client.md", "python")))
+    (started / "test_example.py").write_text("\n".join(blocks("docs/agents/client.md", "python")))
 
     assert "1 passed" in shell("python -m pytest -q test_example.py", started)
 

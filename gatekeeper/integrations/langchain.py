@@ -1,4 +1,4 @@
-"""LangChain and LangGraph: a held effect interrupts the graph. See docs/langchain.md."""
+"""LangChain and LangGraph: a held effect interrupts the graph. See docs/agents/langchain.md."""
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Readers turn a log, in any format that they know, into events. `docs/formats.md` lists them."""
+"""Readers turn a log into events. `docs/reference/formats.md` lists the formats."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""The log's format: a hash chain with signed checkpoints. `docs/log.md` specifies it."""
+"""The log's format: a hash chain with signed checkpoints. `docs/reference/log.md` specifies it."""
 
 import contextlib
 from typing import Any

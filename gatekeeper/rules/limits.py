@@ -1,4 +1,4 @@
-"""Every bound on what the gate takes in. `docs/limits.md` explains them."""
+"""Every bound on what the gate takes in. `docs/reference/limits.md` explains them."""
 
 BODY_BYTES = 1024 * 1024
 NESTING = 64

@@ -1,7 +1,7 @@
 """The same act, asked for again.
 
 A model that retries writes its call anew, so neither its key nor its bytes can be trusted.
-`judge` is the table in `docs/repeats.md`, row by row. The first row that fits decides.
+`judge` is the table in `docs/explanation/repeats.md`, row by row. The first row that fits decides.
 """
 
 from collections.abc import Iterable

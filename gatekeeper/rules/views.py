@@ -167,7 +167,7 @@ class Checkpoint(Struct, frozen=True):
 
 
 class LogPage(Struct, frozen=True):
-    """Records in the format of `docs/log.md`."""
+    """Records in the format of `docs/reference/log.md`."""
 
     items: list[dict[str, Any]]
     next: str | None

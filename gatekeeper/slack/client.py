@@ -33,7 +33,7 @@ _FIXES = {
     "user_not_found": "check the member ID",
     "cannot_dm_bot": "give a person's member ID, not a bot's",
     "messages_tab_disabled": "turn the Messages Tab on, under the app's App Home",
-    "missing_scope": "give the token the scopes that docs/slack.md lists, and reinstall the app",
+    "missing_scope": "give the token the scopes in docs/platform/slack.md, and reinstall the app",
     **dict.fromkeys(
         ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
         "copy the token again from the app's settings into {key}, and check that the app is "

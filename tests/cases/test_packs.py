@@ -67,7 +67,7 @@ def test_a_pack_joins_a_set_up_and_overwrites_nothing(folder):
 
 
 def test_the_pages_cases_pass_and_it_names_every_key(folder):
-    page = (ROOT / "docs/cases.md").read_text()
+    page = (ROOT / "docs/platform/cases.md").read_text()
     policy, cases = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     folder.policy.write_text(policy)
 

@@ -29,10 +29,10 @@ def examples(page):
 
 def test_the_examples_load_together(files, monkeypatch):
     monkeypatch.setenv("BANK_KEY", "sesame")
-    [settings] = examples("configuration.md")
+    [settings] = examples("reference/configuration.md")
 
     rulebook = files.load(
-        "---\n".join(examples("policies.md") + examples("budgets.md")), settings
+        "---\n".join(examples("reference/policies.md") + examples("platform/budgets.md")), settings
     ).rulebook
 
     assert list(rulebook.policies) == ["payments.transfer", "mail.send", "refunds.issue"]
@@ -42,13 +42,13 @@ def test_the_examples_load_together(files, monkeypatch):
 def test_the_example_of_an_undo_loads_with_no_warning(files, monkeypatch):
     monkeypatch.setenv("BANK_KEY", "sesame")
 
-    loaded = files.load(examples("rewind.md")[0], examples("configuration.md")[0])
+    loaded = files.load(examples("on-call/rewind.md")[0], examples("reference/configuration.md")[0])
 
     assert loaded.rulebook.policies["payments.transfer"].undo.action == "payments.refund"
     assert not [warning for warning in loaded.warnings if "undo" in str(warning)]
 
 
-@pytest.mark.parametrize("page", ["people.md", "../README.md"])
+@pytest.mark.parametrize("page", ["platform/people.md", "../README.md"])
 def test_the_example_of_people_loads(files, monkeypatch, page):
     monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-example")
     monkeypatch.setenv("SLACK_APP_TOKEN", "xapp-example")
@@ -61,16 +61,16 @@ def test_the_example_of_people_loads(files, monkeypatch, page):
 @pytest.mark.parametrize(
     ("page", "models"),
     [
-        ("configuration.md", [Settings]),
-        ("destinations.md", [HttpSettings, HttpReadBack]),
-        ("plugins.md", [PluginDestinationSettings, NotifierSettings]),
-        ("people.md", [PersonSettings, Rota, Override]),
-        ("configuration.md", [Source, KafkaSettings, TlsSettings, SaslSettings]),
-        ("email.md", [EmailSettings]),
-        ("sign-in.md", [OidcSettings]),
-        ("policies.md", [Policy, Rule, Burst]),
-        ("rewind.md", [Undo]),
-        ("budgets.md", [Budget]),
+        ("reference/configuration.md", [Settings]),
+        ("platform/destinations.md", [HttpSettings, HttpReadBack]),
+        ("platform/plugins.md", [PluginDestinationSettings, NotifierSettings]),
+        ("platform/people.md", [PersonSettings, Rota, Override]),
+        ("reference/configuration.md", [Source, KafkaSettings, TlsSettings, SaslSettings]),
+        ("platform/email.md", [EmailSettings]),
+        ("platform/sign-in.md", [OidcSettings]),
+        ("reference/policies.md", [Policy, Rule, Burst]),
+        ("on-call/rewind.md", [Undo]),
+        ("platform/budgets.md", [Budget]),
     ],
 )
 def test_every_key_is_documented(page, models):

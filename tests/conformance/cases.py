@@ -1,4 +1,4 @@
-"""The cases. Each docstring is its row in docs/conformance.md."""
+"""The cases. Each docstring is its row in docs/explanation/conformance.md."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

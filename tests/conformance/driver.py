@@ -6,7 +6,7 @@ a scripted model, which makes the calls that it is given and then says that it i
 has one tool, `pay(invoice, to, amount)`, whose whole body is `setting.pay(...)`.
 
     pytest tests/conformance -k KEY                   # one driver
-    REWRITE_TABLE=1 pytest tests/conformance -k KEY   # and put its cells in docs/conformance.md
+    REWRITE_TABLE=1 pytest tests/conformance -k KEY   # and rewrite docs/explanation/conformance.md
 """
 
 import json

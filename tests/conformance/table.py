@@ -1,4 +1,4 @@
-"""The tables of docs/conformance.md, as cells by table, row and column."""
+"""The tables of docs/explanation/conformance.md, as cells by table, row and column."""
 
 import re
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-DOC = Path(__file__).parents[2] / "docs/conformance.md"
+DOC = Path(__file__).parents[2] / "docs/explanation/conformance.md"
 _TABLES = re.compile(r"(?<=<!-- measured -->\n).*(?=<!-- end -->)", re.DOTALL)
 _COLUMNS = ("Its own approvals", "Behind Gatekeeper")
 

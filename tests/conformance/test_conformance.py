@@ -46,5 +46,5 @@ def test_case(request, driver, case):
     if os.environ.get("REWRITE_TABLE"):
         table.rewrite(table.place(driver, case), cell, CASES)
     assert table.read().get(table.place(driver, case)) == cell, (
-        "docs/conformance.md is out of date. Run this test with REWRITE_TABLE=1."
+        "docs/explanation/conformance.md is out of date. Run this test with REWRITE_TABLE=1."
     )

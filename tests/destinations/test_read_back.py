@@ -95,7 +95,7 @@ def test_not_found_after_the_delay_is_failed_across_a_restart(gate, bank):
 
 def test_the_example_in_the_docs_charges_and_finds_its_charge(story, bank, monkeypatch):
     monkeypatch.setenv("STRIPE_KEY", "sk_test_example")
-    page = (Path(__file__).parents[2] / "docs/destinations.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/platform/destinations.md").read_text()
     stripe = yaml.safe_load(page.split("```")[1].removeprefix("yaml"))["destinations"]["stripe"]
     story.start(hold="0s", expire="2s", bank=stripe | {"url": bank.url})
     bank.will(Answer(500), Answer(500), Answer(500))

@@ -97,7 +97,7 @@ def test_bad_use_is_explained(options, error):
 
 
 def test_the_manual_names_every_case():
-    page = (ROOT / "docs/drill.md").read_text()
+    page = (ROOT / "docs/platform/drill.md").read_text()
     names = {case.name.replace("kill-after", "kill-before") for case in CASES}
 
     assert [name for name in names if f"`{name}`" not in page] == []

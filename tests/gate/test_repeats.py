@@ -1,4 +1,4 @@
-"""The same act, asked for again. The sections are the rows of the table in docs/repeats.md."""
+"""The same act, asked for again. Each section is a row in docs/explanation/repeats.md."""
 
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal

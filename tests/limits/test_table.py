@@ -1,4 +1,4 @@
-"""The table in `docs/limits.md` is true: of the code's numbers, and of what happens at each."""
+"""`docs/reference/limits.md` is true: of the code's numbers, and of what happens at each."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from tests.support.forked import Forked
 from tests.support.served import ROOT
 from tests.support.sizes import size
 
-PAGE = (ROOT / "docs/limits.md").read_text()
+PAGE = (ROOT / "docs/reference/limits.md").read_text()
 UNITS = {"MiB": 1024 * 1024, "KiB": 1024}
 # How each row begins, and the numbers in its second column.
 ROWS = {

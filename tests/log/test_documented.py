@@ -1,4 +1,4 @@
-"""`docs/log.md` has a row for each type of record that the source writes, with its `data`."""
+"""`docs/reference/log.md` has a row for each type of record that is written, with its `data`."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ from gatekeeper.monitor.quarantine import Standing
 from gatekeeper.rules.states import State
 
 ROOT = Path(__file__).parents[2]
-TABLE = (ROOT / "docs/log.md").read_text().partition("### Record types")[2]
+TABLE = (ROOT / "docs/reference/log.md").read_text().partition("### Record types")[2]
 ROWS = {
     type_: line
     for line in TABLE.splitlines()

@@ -1,4 +1,4 @@
-"""A second verifier, written from docs/log.md. It imports nothing of Gatekeeper's."""
+"""A second verifier, written from docs/reference/log.md. It imports nothing of Gatekeeper's."""
 
 import hashlib
 import json

@@ -12,7 +12,7 @@ from tests.support.served import ROOT
 
 # ruff: noqa: F811
 
-PAGE = (ROOT / "docs/messaging.md").read_text()
+PAGE = (ROOT / "docs/platform/messaging.md").read_text()
 EXAMPLES = {
     name: destination
     for example in re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)

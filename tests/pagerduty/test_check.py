@@ -45,7 +45,9 @@ def test_it_says_who_is_on_call_and_until_when(trial, pagerduty):
 
 
 def test_the_example_in_the_docs_passes_the_command(tmp_path, pagerduty):
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/pagerduty.md").read_text(), re.DOTALL)
+    example = re.search(
+        r"```yaml\n(.*?)```", (ROOT / "docs/platform/pagerduty.md").read_text(), re.DOTALL
+    )
     settings = yaml.safe_load(example[1])
     settings["pagerduty"]["api_url"] = pagerduty.url
     config = write_configuration(tmp_path, [POLICY], listen=f"127.0.0.1:{free_port()}", **settings)

@@ -17,7 +17,7 @@ COLUMNS = {
     "audit_events": "seq id source time type action agent run subject version outcome",
     "audit_findings": "seq id check_name time action agent run subject version withdrawn",
 }
-MANUAL = (Path(__file__).parents[2] / "docs/sql.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/auditor/sql.md").read_text()
 
 
 def test_each_view_has_its_columns_and_no_secret_whatever_the_json_holds(gate):

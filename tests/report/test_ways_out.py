@@ -22,7 +22,9 @@ def test_the_command_prints_the_tables_that_the_docs_show(morning):
         "report", "--since", "2020-01-01", "--until", "2020-01-02", "--config", morning.config
     )
 
-    shown = re.search(r"```text\n(.*?)```", (ROOT / "docs/report.md").read_text(), re.DOTALL)
+    shown = re.search(
+        r"```text\n(.*?)```", (ROOT / "docs/on-call/report.md").read_text(), re.DOTALL
+    )
     assert (text.returncode, text.stdout) == (0, shown[1])
     assert (empty.returncode, empty.stdout) == (0, "")
     assert "No effect was accepted" in empty.stderr

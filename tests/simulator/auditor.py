@@ -1,4 +1,4 @@
-"""Promises 6 and 7, judged from what is committed. It knows only the format in docs/log.md."""
+"""Promises 6 and 7, judged from what is committed. It knows only docs/reference/log.md."""
 
 import hashlib
 import json

@@ -17,7 +17,7 @@ from tests.support.served import Served, gatekeeper
 from tests.support.setup import PAYMENTS, write_configuration
 from tests.support.slack import CHANNEL, DANA, ELSEWHERE, LEE, PEOPLE, SAM
 
-PAGE = Path(__file__).parents[2] / "docs/slack.md"
+PAGE = Path(__file__).parents[2] / "docs/platform/slack.md"
 
 
 def faults(slack_settings, **more):

@@ -45,7 +45,9 @@ def test_a_record_on_kafka_becomes_a_finding_and_a_metric_and_then_all_stops(sta
     def query(expression):
         return list(prometheus(expression).values())
 
-    example = re.search(r"```sh\n(source .*?)```", (ROOT / "docs/stack.md").read_text(), re.DOTALL)
+    example = re.search(
+        r"```sh\n(source .*?)```", (ROOT / "docs/platform/stack.md").read_text(), re.DOTALL
+    )
     script = example[1].replace(".venv/bin/python", sys.executable)
     subprocess.run(["bash", "-ec", script], cwd=tmp_path, check=True, timeout=PATIENCE_SECONDS)
 

@@ -57,6 +57,8 @@ def test_the_docs_list_every_metric_and_no_other(story):
     story.start(settings={"canary": {}})
     offered = re.findall(r"# TYPE (gatekeeper_\w+)", Scraper(story).text())
 
-    listed = re.findall(r"^\| `(gatekeeper_\w+)`", (ROOT / "docs/metrics.md").read_text(), re.M)
+    listed = re.findall(
+        r"^\| `(gatekeeper_\w+)`", (ROOT / "docs/reference/metrics.md").read_text(), re.M
+    )
 
     assert sorted(listed) == sorted(name for name in offered if not name.endswith("_created"))

@@ -17,7 +17,7 @@ from tests.support.bank import refusal
 from tests.support.listener import PATH_TOKEN, new_secret
 from tests.support.setup import PAYMENTS, write_configuration
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/platform"
 POLICY = PAYMENTS | {"destination": "caller", "reviewers": ["fraud"]}
 SOUND = {"url": f"https://hooks.example.com/{PATH_TOKEN}", "secret": new_secret()}
 

@@ -1,4 +1,4 @@
-"""The log's index, and the views for analysts. `docs/sql.md` promises their names and columns."""
+"""The log's index, and views for analysts. `docs/auditor/sql.md` promises the views."""
 
 # ruff: noqa: S608
 
