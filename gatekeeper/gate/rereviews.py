@@ -12,6 +12,7 @@ from gatekeeper.rules import feeds
 from gatekeeper.rules.access import Actor, Role
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.reviews import Answer, Deferred, Said
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.states import Verdict
 from gatekeeper.store import quarantines
 from gatekeeper.store.outbox import Parcel
@@ -38,7 +39,7 @@ def answered(tx: Transaction, reviewer: str, parcel: Parcel, answer: Answer) -> 
         _store_as_an_event(tx, subject, reviewer, f"{parcel.id}-{parcel.attempts}", answer)
     elif isinstance(answer, Deferred):
         tx.record(Record("subject_deferred", reviewer, data=subjects.about(subject)))
-    elif not answer.again or parcel.attempts.bit_count() == 1:  # ever more seldom
+    elif not answer.again or worth_saying(parcel.attempts):
         review = Review(answer.outcome, note=answer.why)
         quarantines.save(tx.connection, quarantine.with_review(subject, reviewer, review))
         data = subjects.about(subject) | {"reviewer": reviewer, "outcome": answer.outcome}

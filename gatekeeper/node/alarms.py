@@ -6,6 +6,7 @@ from collections import Counter
 from gatekeeper.rules import canary
 from gatekeeper.rules.access import MONITOR
 from gatekeeper.rules.rulebook import CONSOLE
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.text import counted
 from gatekeeper.store.transaction import Commit
 
@@ -48,7 +49,7 @@ class Alarms:
                 logger.critical("THE CANARY WAS RELEASED. %s", record.content["message"])
             elif record.type == "finding_found":
                 self._found[kind := (data["check"], data["action"])] += 1
-                if (count := self._found[kind]).bit_count() == 1:  # ever more seldom
+                if worth_saying(count := self._found[kind]):
                     logger.warning(
                         "Found %s%s: %s since this node started. See `gatekeeper show %s`.",
                         data["check"],
@@ -59,7 +60,7 @@ class Alarms:
             elif record.type == "webhook_given_up":
                 before = self._given_up[name := data["webhook"]]
                 self._given_up[name] = count = before + data["count"]
-                if before.bit_length() != count.bit_length():  # ever more seldom
+                if worth_saying(count, before):
                     logger.error(
                         "The webhook %s will never get %s that this node has given up.",
                         *(name, counted(count, "message")),
@@ -71,6 +72,6 @@ class Alarms:
                 )
 
     def _seldom(self, what: tuple[str, str] | None) -> int:
-        """The count so far, ever more seldom, so that an outage is no flood."""
+        """The count so far, or 0 if it is not worth saying."""
         self._failed[what] += 1
-        return count if (count := self._failed[what]).bit_count() == 1 else 0
+        return count if worth_saying(count := self._failed[what]) else 0

@@ -8,6 +8,7 @@ from gatekeeper.node.service import Service, logger
 from gatekeeper.pagerduty.api import TIMEOUT_SECONDS, Unanswered
 from gatekeeper.pagerduty.duty import duty
 from gatekeeper.rules.rota import Shift
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.times import MINUTE, SECOND, backoff_ms
 from gatekeeper.store import admin
 from gatekeeper.store.store import Store
@@ -71,7 +72,7 @@ class OnCall(Service):
         if trouble:
             times = times + 1 if trouble == was else 1
             self._troubles[name] = trouble, times
-            if times.bit_count() == 1:  # ever more seldom
+            if worth_saying(times):
                 logger.error("The rota %s: %s", name, trouble)
         elif was:
             logger.warning("The rota %s follows PagerDuty again.", name)

@@ -14,6 +14,7 @@ from gatekeeper.node.relay import Poster
 from gatekeeper.node.service import write_patiently
 from gatekeeper.rules import reviews
 from gatekeeper.rules.reviews import Answer, Said, Unanswered
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.states import Verdict
 from gatekeeper.store import outbox
 from gatekeeper.store.outbox import Parcel
@@ -79,7 +80,7 @@ class ReviewerPoster(Poster):
             self._failures = 0
             return
         self._failures += 1
-        if self._failures.bit_count() == 1:  # ever more seldom
+        if worth_saying(self._failures):
             logger.warning(
                 "The reviewer %s gave no verdict on %s, so it stays held: %s.",
                 *(self._name, parcel.key, answer.why),

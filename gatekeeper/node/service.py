@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from gatekeeper.rules.effect import Effect
 from gatekeeper.rules.errors import GatekeeperError, Unavailable
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.times import MINUTE, SECOND, backoff_ms
 from gatekeeper.store import effects
 from gatekeeper.store.store import Store
@@ -46,7 +47,7 @@ class Service(ABC):
             except Exception as error:
                 failures += 1
                 pause_ms = min(backoff_ms(failures), SECOND)
-                if failures.bit_count() == 1:  # ever more seldom, so an outage is no flood
+                if worth_saying(failures):
                     report(f"{type(self).__name__} failed, and will go on trying", error)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(pause_ms / SECOND):

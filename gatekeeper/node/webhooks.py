@@ -5,6 +5,7 @@ from functools import partial
 
 from gatekeeper.node.relay import Poster
 from gatekeeper.rules import feeds, limits
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.times import SECOND
 from gatekeeper.store import outbox
 from gatekeeper.store.outbox import Parcel
@@ -46,7 +47,7 @@ class WebhookPoster(Poster):
     async def _failed(self, parcel: Parcel, why: str, retry_after_ms: int) -> None:
         pause_ms = self.back_off(parcel, retry_after_ms)
         self._failures += 1
-        if self._failures.bit_count() == 1:  # ever more seldom
+        if worth_saying(self._failures):
             logger.warning(
                 "The webhook %s did not take a message: %s. Try `gatekeeper check --live`.",
                 *(self._name, why),

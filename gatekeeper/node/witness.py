@@ -15,6 +15,7 @@ from gatekeeper.gate.signer import Kept
 from gatekeeper.node.service import Service
 from gatekeeper.rules import chain, exact, feeds
 from gatekeeper.rules.errors import BadInput, Conflict, GatekeeperError
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.times import backoff_ms
 from gatekeeper.rules.views import Checkpoint
 from gatekeeper.store.threads import Threads
@@ -86,7 +87,7 @@ async def _hand_over(place: _Place, checkpoint: Checkpoint, last: bool) -> None:
         await place.keep(checkpoint)
     except OSError as error:
         place.failures += 1
-        if last or place.failures.bit_count() == 1:  # ever more seldom
+        if last or worth_saying(place.failures):
             logger.error(
                 "The checkpoint of record %s did not reach %s: %s. "
                 "Until one does, the log's newest records could be cut off unnoticed.",

@@ -11,6 +11,7 @@ from gatekeeper.rules.change import Change
 from gatekeeper.rules.effect import Effect, Value
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.rulebook import Rulebook
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.states import Verdict
 from gatekeeper.rules.world import World
 
@@ -122,8 +123,7 @@ def answered(
     if isinstance(answer, Deferred):
         change.note(unanswered={name: it for name, it in unanswered.items() if name != reviewer})
         change.record("review_deferred", reviewer, digest=digest)
-    elif reviewer not in unanswered or not answer.again or attempt.bit_count() == 1:
-        # Ever more seldom, so that an outage is no flood.
+    elif reviewer not in unanswered or not answer.again or worth_saying(attempt):
         change.note(unanswered=unanswered | {reviewer: answer.outcome})
         change.record(
             "review_unanswered",
