@@ -48,12 +48,10 @@ def test_the_example_of_an_undo_loads_with_no_warning(files, monkeypatch):
     assert not [warning for warning in loaded.warnings if "undo" in str(warning)]
 
 
-@pytest.mark.parametrize("page", ["platform/people.md", "../README.md"])
-def test_the_example_of_people_loads(files, monkeypatch, page):
-    monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-example")
-    monkeypatch.setenv("SLACK_APP_TOKEN", "xapp-example")
+def test_the_example_of_people_loads(files):
+    people = examples("platform/people.md")[0]
 
-    rulebook = files.load(POLICY + "notify: [primary, payments]", examples(page)[-1]).rulebook
+    rulebook = files.load(POLICY + "notify: [primary, payments]", people).rulebook
 
     assert rulebook.members("primary")[:2] == ("dana", "lee")
 
@@ -67,7 +65,7 @@ def test_the_example_of_people_loads(files, monkeypatch, page):
         ("platform/people.md", [PersonSettings, Rota, Override]),
         ("reference/configuration.md", [Source, KafkaSettings, TlsSettings, SaslSettings]),
         ("platform/email.md", [EmailSettings]),
-        ("platform/sign-in.md", [OidcSettings]),
+        ("platform/access.md", [OidcSettings]),
         ("reference/policies.md", [Policy, Rule, Burst]),
         ("on-call/rewind.md", [Undo]),
         ("platform/budgets.md", [Budget]),

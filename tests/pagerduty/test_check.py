@@ -46,7 +46,7 @@ def test_it_says_who_is_on_call_and_until_when(trial, pagerduty):
 
 def test_the_example_in_the_docs_passes_the_command(tmp_path, pagerduty):
     example = re.search(
-        r"```yaml\n(.*?)```", (ROOT / "docs/platform/pagerduty.md").read_text(), re.DOTALL
+        r"```yaml\n(pagerduty:.*?)```", (ROOT / "docs/platform/people.md").read_text(), re.DOTALL
     )
     settings = yaml.safe_load(example[1])
     settings["pagerduty"]["api_url"] = pagerduty.url

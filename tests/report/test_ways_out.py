@@ -23,7 +23,7 @@ def test_the_command_prints_the_tables_that_the_docs_show(morning):
     )
 
     shown = re.search(
-        r"```text\n(.*?)```", (ROOT / "docs/on-call/report.md").read_text(), re.DOTALL
+        r"```text\n(.*?)```", (ROOT / "docs/platform/report.md").read_text(), re.DOTALL
     )
     assert (text.returncode, text.stdout) == (0, shown[1])
     assert (empty.returncode, empty.stdout) == (0, "")
