@@ -20,7 +20,6 @@ _FINAL = {"delivered", "stopped", "rejected", "expired", "failed"}
 class Evidence:
     # From outside the gate
     dedupes: bool
-    clock_went_back: bool
     least_window_seconds: float
     invoices: Sequence[Invoice]
     freezes: Sequence[Frozen]
@@ -59,8 +58,8 @@ Found = Iterator[tuple[str, str]]
 def _kept(invoice: Invoice, effects: list[Args], doubted: set[str], evidence: Evidence) -> Found:
     if (invoice.acknowledged and not effects) or invoice.ids - {e["id"] for e in effects}:
         yield "lost", "was acknowledged, and the gate no longer has it"
-    # A no, a freeze or a window that seems unfinished ends the retries. An agent's act has none.
-    retries_end = invoice.stop_tried or evidence.freezes or evidence.clock_went_back
+    # A no or a freeze ends the retries. An agent's act has none.
+    retries_end = invoice.stop_tried or evidence.freezes
     may_doubt = retries_end or invoice.action == PERFORMED
     ends = {"delivered"}
     # A node that wakes to say that it never sent turns a doubt into a failure.

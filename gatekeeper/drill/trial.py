@@ -227,7 +227,6 @@ class Trial:
         slack_ms = SystemClock.longest_silence_ms if adrift else _ROUNDING_MS
         return Evidence(
             dedupes=self.receiver.dedupes,
-            clock_went_back=bool(self.clock_ahead_ms),
             least_window_seconds=(self.hold_ms - slack_ms) / 1000,
             invoices=list(callers.invoices.values()),
             freezes=callers.freezes,

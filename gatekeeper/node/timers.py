@@ -24,8 +24,8 @@ def _advance_what_is_due(tx: Transaction) -> int | None:
     now = tx.world.now
     due = effects.due(tx.flush(), now, _PASS)
     for_each(tx, due, lambda effect: tx.reschedule(tx.apply(life.advance(effect, tx.world))))
-    wall_ms, gate_ms = effects.next_due(tx.flush())
-    # The clock is stored only while a window runs on it, so an idle gate writes nothing.
-    tx.saves_head |= gate_ms is not None
+    wall_ms, gate_ms, unsettled = effects.next_due(tx.flush())
+    # The clock is stored only while something is timed by it, so an idle gate writes nothing.
+    tx.saves_head |= gate_ms is not None or unsettled
     timers = ((wall_ms, now.wall_ms), (gate_ms, now.gate_ms))
     return min((max(at - now_ms, 0) for at, now_ms in timers if at is not None), default=None)

@@ -32,7 +32,11 @@ def complete(
     doubted = effect.doubt and (effect.doubt.lease == lease or effect.terms.destination != CALLER)
     ends_doubt = outcome is Outcome.DELIVERED and doubted
     if latest:  # a node that was paused may have sent only now, which a look-up must allow for
-        latest = replace(latest, lease_until_ms=max(latest.lease_until_ms, world.now.wall_ms))
+        latest = replace(
+            latest,
+            lease_until_ms=max(latest.lease_until_ms, world.now.wall_ms),
+            lease_until_gate_ms=max(latest.lease_until_gate_ms, world.now.gate_ms),
+        )
     superseded = False
     if latest and latest.lease == lease:
         if latest.outcome is outcome:
@@ -153,12 +157,14 @@ def reconsider_retry(change: Change, world: World, detail: str | None) -> None:
     dedupes_for_ms = min(effect.doubt.dedupes_for_ms, (timing and timing.dedupes_for) or 0)
     if timing is None or not dedupes_for_ms:
         return give_up(change, world, detail)
-    retry_ms = max(effect.retry_at_ms, world.now.wall_ms)
+    # The destination forgets by its own clock, however ours is set.
+    latest = world.at_latest(effect.doubt)
+    retry_ms = latest.now.wall_ms + max(effect.retry_at_ms - world.now.wall_ms, 0)
     if effect.late_no:
         give_up(change, world, f"{effect.late_no.by} ended the retries")
     elif world.frozen(effect.request):
         give_up(change, world, "a freeze ended the retries")
-    elif effect.terms.denied or waiting_for(effect, world):
+    elif effect.terms.denied or waiting_for(effect, latest):
         give_up(change, world, "it is no longer cleared, which ended the retries")
     elif retry_ms >= effect.expires_ms:
         give_up(change, world, "it expired before a retry got an answer")

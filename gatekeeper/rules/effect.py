@@ -131,6 +131,9 @@ class Attempt(Value, frozen=True):
     outcome: Outcome | None = None
     shape: str = ""
     account: str = ""  # a digest of the credentials that it went under, where it can be looked up
+    # The same two on the gate clock, which no one can set.
+    started_gate_ms: int = 0
+    lease_until_gate_ms: int = 0
 
     @property
     def in_flight(self) -> bool:
@@ -175,6 +178,7 @@ class ReadBack(Value, frozen=True):
     unclear: int = 0
     account: str = ""  # that the latest look-up is made under
     traced: bool = False  # by any look-up
+    quiet_gate_ms: int = 0
 
 
 class Cause(StrEnum):

@@ -239,15 +239,18 @@ def release(
     if not attempts.awaits_attempt(effect) or now_ms < effect.retry_at_ms:
         return change.refuse(messages.conflict("not_ready", effect))
     timing = world.rulebook.destinations.get(effect.terms.destination)
+    lease_ms = timing.timeout + LEASE_MARGIN_MS if timing else CALLER_LEASE_MS
     attempt = Attempt(
         number=effect.attempt.number + 1 if effect.attempt else 1,
         lease=lease,
         started_ms=now_ms,
-        lease_until_ms=now_ms + (timing.timeout + LEASE_MARGIN_MS if timing else CALLER_LEASE_MS),
+        lease_until_ms=now_ms + lease_ms,
         address=address,
         dedupes_for_ms=(timing and timing.dedupes_for) or 0,
         shape=effect.terms.shape,
         account=account,
+        started_gate_ms=world.now.gate_ms,
+        lease_until_gate_ms=world.now.gate_ms + lease_ms,
     )
     change.set(attempt=attempt, state=State.SENDING)
     change.record("sending", by, attempt=attempt.number, digest=effect.digest, key=effect.key)

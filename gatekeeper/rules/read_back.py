@@ -27,8 +27,13 @@ def start(change: Change, world: World) -> None:
     contract, first, last = _contract(effect, world), effect.doubt, effect.attempt
     if contract is None or first is None or last is None:
         return notices.alert(change, world)
-    quiet_ms = max(first.lease_until_ms, last.lease_until_ms)
-    return change.set(read_back=ReadBack(quiet_ms, now_ms, _overdue_ms(now_ms, contract)))
+    search = ReadBack(
+        quiet_ms=max(first.lease_until_ms, last.lease_until_ms),
+        quiet_gate_ms=max(first.lease_until_gate_ms, last.lease_until_gate_ms),
+        due_ms=now_ms,
+        wake_ms=_overdue_ms(now_ms, contract),
+    )
+    return change.set(read_back=search)
 
 
 def due_ms(effect: Effect, world: World) -> int | None:
@@ -64,6 +69,8 @@ def begin(effect: Effect, world: World, *, address: str, account: str) -> tuple[
         until_ms = now_ms + contract.timeout + _LEASE_MARGIN_MS
         _note(change, due_ms=until_ms, number=was.number + 1, unclear=was.unclear + 1)
         _note(change, begun_ms=now_ms, account=account)
+        # A wall clock that has jumped ahead must not cut the delay short.
+        _note(change, quiet_ms=max(was.quiet_ms, now_ms - world.now.gate_ms + was.quiet_gate_ms))
         sent_under = {first.account, effect.attempt and effect.attempt.account}
         change.record("look_up_began", number=was.number + 1)
         change.given(other_account=sent_under != {account})
@@ -90,7 +97,7 @@ def weigh(change: Change, world: World, number: int, sighting: Sighting) -> Stat
         return None
     delay_ms = contract.delay or 0
     sure_ms = was.quiet_ms + delay_ms
-    if why := _why_absence_proves_nothing(effect, contract, now_ms):
+    if why := _why_absence_proves_nothing(effect, contract, world):
         if was.begun_ms >= sure_ms:
             end(change, world, why)
             return None
@@ -109,6 +116,7 @@ def heard_late(change: Change, world: World) -> None:
     """An attempt was still under way just now, so the delay starts again."""
     if was := change.effect.read_back:
         _note(change, quiet_ms=max(was.quiet_ms, world.now.wall_ms))
+        _note(change, quiet_gate_ms=max(was.quiet_gate_ms, world.now.gate_ms))
 
 
 def end(change: Change, world: World, why: str | None) -> None:
@@ -119,7 +127,7 @@ def end(change: Change, world: World, why: str | None) -> None:
         _wake(change, world)
 
 
-def _why_absence_proves_nothing(effect: Effect, contract: Contract, now_ms: int) -> str | None:
+def _why_absence_proves_nothing(effect: Effect, contract: Contract, world: World) -> str | None:
     assert effect.doubt is not None
     assert effect.attempt is not None
     assert effect.read_back is not None
@@ -131,7 +139,8 @@ def _why_absence_proves_nothing(effect: Effect, contract: Contract, now_ms: int)
         return "it was not found, but an attempt that timed out may still be running"
     if effect.doubt.shape != contract.shape:
         return "it was not found, but it was sent under other templates"
-    if now_ms >= effect.doubt.started_ms + (contract.keeps_for or 0):
+    forgets_ms = effect.doubt.started_ms + (contract.keeps_for or 0)
+    if world.at_latest(effect.doubt).now.wall_ms >= forgets_ms:
         return "it was not found, but the destination may have forgotten it"
     return None
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from gatekeeper.rules.accounts import Accounts, Unspent
-from gatekeeper.rules.effect import Moment, Request, Value
+from gatekeeper.rules.effect import Attempt, Moment, Request, Value
 from gatekeeper.rules.quarantine import Quarantined
 from gatekeeper.rules.rota import Shift
 from gatekeeper.rules.rulebook import Rulebook
@@ -112,6 +112,13 @@ class World:
     def at_best(self) -> "World":
         """As it will be if the next pulse vouches for all that it can."""
         return replace(self, hearing=self.hearing.heard(self.now.gate_ms, LONGEST_PULSE_MS))
+
+    def at_latest(self, since: Attempt) -> "World":
+        """As it is if the wall clock has not been set back since then."""
+        wall_ms = since.started_ms + self.now.gate_ms - since.started_gate_ms
+        if wall_ms <= self.now.wall_ms:
+            return self
+        return replace(self, now=Moment(wall_ms, self.now.gate_ms, self.now.deaf_ms))
 
     def left_ms(self, start: Moment, length_ms: int, *, on_socket: bool = False) -> int:
         """How much of a span is still to run. It must have passed on both clocks.

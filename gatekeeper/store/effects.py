@@ -63,7 +63,8 @@ _NEXT_DUE = select(
     *(
         select(func.min(column)).where(column.is_not(None)).scalar_subquery()
         for column in (c.due_wall_ms, c.due_gate_ms)
-    )
+    ),
+    exists().where(c.state == State.SENDING.value) | exists().where(c.look_up_at_ms.is_not(None)),
 )
 _DUE_WALL, _DUE_GATE = (
     select(c.id).where(column <= bindparam("now")).order_by(column).limit(bindparam("most"))
@@ -175,10 +176,10 @@ def due(connection: Connection, now: Moment, most: int) -> list[str]:
     return list(dict.fromkeys([*by_wall, *by_gate]))
 
 
-def next_due(connection: Connection) -> tuple[int | None, int | None]:
-    """The earliest timer on the wall clock, and on the gate clock."""
-    wall_ms, gate_ms = connection.execute(_NEXT_DUE).one()
-    return wall_ms, gate_ms
+def next_due(connection: Connection) -> tuple[int | None, int | None, bool]:
+    """The earliest timer on each clock, and whether any attempt has yet to be settled."""
+    wall_ms, gate_ms, unsettled = connection.execute(_NEXT_DUE).one()
+    return wall_ms, gate_ms, bool(unsettled)
 
 
 def to_look_up(connection: Connection, destination: str, most: int) -> list[tuple[str, int]]:

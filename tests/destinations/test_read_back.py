@@ -114,14 +114,14 @@ def test_the_example_in_the_docs_charges_and_finds_its_charge(story, bank, monke
 def test_a_look_up_that_only_ends_after_the_delay_proves_nothing(story, bank):
     bank.indexed = False
     effect = in_doubt(start(story), PAID_SILENTLY)
-    story.down_for(minutes=10, seconds=14)
+    story.clock.elapsed_ms += ms(minutes=10, seconds=14)
 
     def slowly():
         story.clock.elapsed_ms += ms(seconds=2)
         bank.indexed = True
 
     bank.before_answering.append(slowly)
-    start(story).advance()
+    story.advance()
 
     assert story.now(effect).state == "delivered"
 
@@ -232,10 +232,10 @@ def test_a_find_overrules_a_person_who_has_just_said_failed(story, bank):
 def test_not_found_does_not_overrule_a_person_who_has_just_said_delivered(story, bank):
     bank.indexed = False
     effect = in_doubt(start(story), PAID_SILENTLY)
-    story.down_for(minutes=11)
+    story.clock.elapsed_ms += ms(minutes=11)
 
     bank.before_answering.append(lambda: story.dana.resolve(effect.id, "delivered", note="Seen"))
-    start(story).advance(hours=1)
+    story.advance(hours=1)
 
     assert story.now(effect).state == "delivered"
     assert woken(story, effect, "contradicted") == ["dana", "lee"]

@@ -16,7 +16,6 @@ INVOICE = Invoice("A-1", made_at=0, acknowledged=True, ids={"ef_1"}, states={"he
 ARRIVAL = Arrival("A-1", "k", json.dumps(ARGS), at=12, paid=True)
 HONEST = Evidence(
     dedupes=True,
-    clock_went_back=False,
     least_window_seconds=10,
     invoices=[INVOICE],
     freezes=[],
@@ -43,7 +42,6 @@ def ended(state, **more):
         ({}, ""),
         ({"arrivals": [ARRIVAL, replace(ARRIVAL, paid=False)]}, ""),
         (ended("in_doubt", dedupes=False), ""),
-        (ended("in_doubt", clock_went_back=True), ""),
         (ended("stopped", arrivals=[]) | invoice(stop_tried=True, stop_accepted=True), ""),
         ({"notices": {}} | invoice(amount=LARGE, approval_tried=True), ""),
         ({"effects": [], "arrivals": []}, "lost"),

@@ -40,6 +40,9 @@ class Desk:
         now = self.world.now
         return self.given(now=Moment(now.wall_ms + ms, now.gate_ms + ms * up, now.deaf_ms))
 
+    def set_clock(self, by_ms):
+        return self.wait(by_ms, up=False)
+
     def asking(self, agent="billing", run="r", repeat_of=None, action="pay", **args):
         request = Request(action, {"invoice": "A"} | args, agent, run, "why", repeat_of)
         return intake.asking_for(request, self.world, SECRET)

@@ -7,7 +7,7 @@ from gatekeeper.rules.effect import Attempt, Cause, Decision
 from gatekeeper.rules.schedule import Schedule
 from gatekeeper.rules.states import State
 from gatekeeper.rules.times import HOUR
-from tests.rules.desk import FREEZE, WALL, Desk
+from tests.rules.desk import FREEZE, GATE, WALL, Desk
 
 DEDUPES = {"dedupes_for": "1m"}
 ALERT, CONTRADICTED = ([f"{kind} dana", f"{kind} lee"] for kind in ("in_doubt", "contradicted"))
@@ -20,8 +20,9 @@ def doubtful(**configuration):
 def test_an_attempt_is_leased_for_its_timeout_and_five_seconds():
     desk = Desk(bank=DEDUPES | {"shape": "s"}).ask().send()
 
+    on_the_gate_clock = {"started_gate_ms": GATE, "lease_until_gate_ms": GATE + 15_000}
     assert desk.it.attempt == Attempt(
-        1, "L1", WALL, WALL + 15_000, "a", 60_000, shape="s", account="k"
+        1, "L1", WALL, WALL + 15_000, "a", 60_000, shape="s", account="k", **on_the_gate_clock
     )
     assert (desk.timers, desk.send("L2").refusal) == (Schedule(WALL + 15_000), "not_ready")
     assert (desk.after(14_999).logged, desk.after(1).it.in_flight) == ([], False)
@@ -168,3 +169,16 @@ def test_a_heartbeat_on_a_clock_that_is_behind_does_not_shorten_the_lease():
     desk = Desk(destination="caller").ask().send().wait(-20_000, up=False)
 
     assert desk.do(life.heartbeat, lease="L1").timers.due_wall_ms == WALL + 30_000
+
+
+def test_a_clock_set_back_does_not_lengthen_the_time_for_retries():
+    in_time, late = (doubtful().wait(ms).set_clock(-30_000) for ms in (50_000, 50_001))
+
+    assert (in_time.send("L2").it.in_flight, late.send("L2").state) == (True, "in_doubt")
+
+
+def test_a_clock_set_back_does_not_reopen_the_window_of_what_is_being_retried():
+    desk = Desk(bank=DEDUPES, hold="5m").ask().after(300_000).send().receipt("in_doubt")
+
+    assert desk.set_clock(-5_000).wait(6_000).set_clock(-5_000).after(0).state == "sending"
+    assert desk.wait(5_000).send("L2").it.in_flight

@@ -6,7 +6,8 @@ from gatekeeper.rules import attempts, messages, read_back
 from gatekeeper.rules.effect import ReadBack, Seen, Sighting
 from gatekeeper.rules.schedule import Schedule
 from gatekeeper.rules.states import State
-from tests.rules.desk import WALL, Desk
+from gatekeeper.rules.times import HOUR
+from tests.rules.desk import GATE, WALL, Desk
 
 BANK = {"delay": "100s", "keeps_for": "1h"}
 SURE_MS = 115_000  # the lease, then the delay
@@ -45,7 +46,7 @@ def test_a_look_up_is_leased_and_counts_as_unclear_until_it_is_answered():
 
     assert begin(desk)
     assert desk.it.read_back == ReadBack(
-        WALL + 15_000, WALL + 15_000, WALL + 70_000, 1, WALL, 1, "k"
+        WALL + 15_000, WALL + 15_000, WALL + 70_000, 1, WALL, 1, "k", False, GATE + 15_000
     )
     assert desk.record("look_up_began").data == {"number": 1}
     assert [begin(desk.wait(14_999)), begin(desk.wait(1), account="other")] == [False, True]
@@ -90,6 +91,19 @@ def test_not_found_is_proof_only_from_a_look_up_that_began_after_the_delay():
     assert desk.timers.look_up_at_ms == WALL + SURE_MS + 4
     on_time = look(in_doubt().wait(SURE_MS), "not_found")
     assert (on_time.state, on_time.it.decision.cause, on_time.told) == ("failed", "resolution", [])
+
+
+def test_a_clock_set_ahead_does_not_shorten_the_delay():
+    desk = in_doubt().set_clock(10 * SURE_MS)
+
+    assert look(desk.wait(SURE_MS - 1), "not_found").state == "in_doubt"
+    assert look(desk.wait(1), "not_found").state == "failed"
+
+
+def test_a_clock_set_back_does_not_lengthen_the_destinations_memory():
+    desk = look(in_doubt().wait(HOUR).set_clock(-HOUR // 2), "not_found")
+
+    assert (desk.state, desk.logged[1]) == ("in_doubt", "read_back_ended")
 
 
 def test_an_answer_that_outlived_its_lease_can_only_find_it():
