@@ -25,17 +25,15 @@ def people(config: Path | None) -> tuple[Sequence[str], Sequence[str]]:
     """Everyone's name, and the fallback. A postmortem proposes its owners from them."""
     if config is None:
         return (), ()
-    from gatekeeper.config.load import settings_document
-    from gatekeeper.config.settings import Settings
+    from gatekeeper.config.load import load_people
 
-    document = settings_document(config)
-    document.keep_only({"people", "fallback"})
-    settings, _ = document.examine(Settings)
-    return (list(settings.people), settings.fallback) if settings else ((), ())
+    settings = load_people(config)
+    return list(settings.people), settings.fallback
 
 
 def _configured(config: Path, with_policies: bool) -> tuple[Sequence[Path], Sequence[FieldMapping]]:
-    # Imported late: it brings the database and HTTP libraries, and would double the start-up.
-    from gatekeeper.config.load import load_formats, load_policy_paths
+    # Imported late: an audit with no configuration needs none of its models.
+    from gatekeeper.config.load import load_only, load_policy_paths
 
-    return load_policy_paths(config) if with_policies else (), load_formats(config)
+    paths = load_policy_paths(config) if with_policies else ()
+    return paths, load_only(config, "formats").formats

@@ -25,15 +25,15 @@ class Connection:
         given = {key: value for key, value in fields.items() if value is not None}
         return loop.block_on(self.backend.call(name, to_json(given)))
 
-    def first(self, count: int, name: str, /, cursor: str | None, **fields: Any) -> Args:
-        """The first `count` items of a list, as one page."""
-        items: list[Args] = []
-        while True:
-            limit = min(count - len(items), limits.PAGE_ITEMS)
-            page = self.call(name, cursor=cursor, limit=limit, **fields)
-            items, cursor = items + page["items"], page["next"]
-            if cursor is None or len(items) == count:
-                return {"items": items, "next": cursor}
+    def first(self, count: int, name: str, /, cursor: str | None = None, **fields: Any) -> Args:
+        """The first `count` items of a list, as one page, with all else that its first one says."""
+        whole: Args = self.call(name, cursor=cursor, limit=min(count, limits.PAGE_ITEMS), **fields)
+        while whole["next"] and (wanted := count - len(whole["items"])) > 0:
+            limit = min(wanted, limits.PAGE_ITEMS)
+            page = self.call(name, cursor=whole["next"], limit=limit, **fields)
+            whole["items"] += page["items"]
+            whole["next"] = page["next"]
+        return whole
 
     def each(self, name: str, /, **fields: Any) -> Iterator[Args]:
         """Every item of a list, page after page."""

@@ -11,17 +11,13 @@ from pathlib import Path
 from gatekeeper.cli import output
 from gatekeeper.client import loop
 from gatekeeper.clock import SystemClock
-from gatekeeper.config.load import load_storage
 from gatekeeper.gate import restoring
 from gatekeeper.gate.restoring import Restored
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.store import backup, migrations
-from gatekeeper.store.database import SQLITE, Database
+from gatekeeper.store.database import Database
 from gatekeeper.store.store import Store
-
-
-def database_of(config: Path) -> str:
-    return load_storage(config).database
+from gatekeeper.store.urls import SQLITE, sqlite_file
 
 
 def named_for_now(stem: str) -> Path:
@@ -93,7 +89,7 @@ def _holds_a_gate(database: Database) -> bool:
 
 
 def _existing(url: str) -> Database:
-    if url.startswith(SQLITE) and not Path(file := url.removeprefix(SQLITE)).exists():
+    if (file := sqlite_file(url)) and not file.exists():
         raise BadInput(f"There is no database at {file}.")
     return Database(url)
 

@@ -14,16 +14,16 @@ from gatekeeper.rules.access import Actor, Role
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
 from gatekeeper.store import log
-from gatekeeper.store.database import SQLITE
 from gatekeeper.store.store import Store
 from gatekeeper.store.transaction import Snapshot
+from gatekeeper.store.urls import sqlite_file
 
 
 def open_store(config: Path, *, create: bool = False) -> Store:
     url = load_storage(config).database
-    if not create and url.startswith(SQLITE) and not Path(url.removeprefix(SQLITE)).exists():
+    if not create and (file := sqlite_file(url)) and not file.exists():
         raise BadInput(
-            f"There is no database at {url.removeprefix(SQLITE)} yet. Run `gatekeeper serve`, "
+            f"There is no database at {file} yet. Run `gatekeeper serve`, "
             "or set GATEKEEPER_URL to reach a gate elsewhere."
         )
     return Store(url, SystemClock())

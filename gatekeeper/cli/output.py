@@ -5,8 +5,8 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TextIO
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import msgspec
 import typer
@@ -17,6 +17,9 @@ from gatekeeper.rules.text import is_visible
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
+    from rich.progress import Progress
+
+T = TypeVar("T")
 
 _BEYOND_ASCII = re.compile(r"[^\n -~]")
 
@@ -48,6 +51,14 @@ def report(message: str) -> None:
     _print_words(message, sys.stdout)
 
 
+def done(data: Any, words: str, *, json: bool) -> None:
+    """What a command did, for a program or for a person."""
+    if json:
+        print(as_json(data))
+    else:
+        report(words)
+
+
 def _print_words(message: str, stream: TextIO) -> None:
     """A terminal would break a line in the middle of a word, or of an id."""
     if stream.isatty():
@@ -74,6 +85,26 @@ def table(
     for row in rows:
         grid.add_row(*row)
     draw(grid, stderr=stderr)
+
+
+def progress_bar(*, in_a_pipe: bool = False) -> "Progress":
+    """On stderr. In a pipe it draws nothing, or with `in_a_pipe`, its last state."""
+    from rich.progress import MofNCompleteColumn, Progress
+
+    screen = console(stderr=True)
+    return Progress(
+        *Progress.get_default_columns()[:2],
+        MofNCompleteColumn(),
+        console=screen,
+        transient=screen.is_terminal,
+        redirect_stdout=False,
+        disable=not (screen.is_terminal or in_a_pipe),
+    )
+
+
+def with_progress(items: Iterable[T], doing: str, total: int | None = None) -> Iterator[T]:
+    with progress_bar() as bar:
+        yield from bar.track(items, total=total, description=doing)
 
 
 def confirm(question: str, *, yes: bool) -> None:

@@ -34,14 +34,16 @@ def zone(config: Path | None) -> tzinfo | None:
     """The configuration's `timezone` if it has one, or else None, which is the terminal's."""
     if not (path := options.config_path(config)).exists():
         return None
-    from gatekeeper.config.load import settings_document
-    from gatekeeper.config.settings import Settings
+    from gatekeeper.config.load import load_only
 
-    document = settings_document(path)
-    document.keep_only({"timezone"})
-    document.read_environment()
-    settings = document.as_(Settings)
+    settings = load_only(path, "timezone")
     return ZoneInfo(settings.timezone) if "timezone" in settings.model_fields_set else None
+
+
+def given(
+    since: str | None, until: str | None, config: Path | None
+) -> tuple[datetime | None, datetime | None]:
+    return read(since, until, zone(config)) if since or until else (None, None)
 
 
 def read(

@@ -5,7 +5,7 @@ import atexit
 import contextlib
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gatekeeper import readers
 from gatekeeper.client import loop
@@ -15,13 +15,15 @@ from gatekeeper.gate.gate import Gate, authorize
 from gatekeeper.gate.loading import Occasion
 from gatekeeper.gate.senders import Sender
 from gatekeeper.monitor.event import Entry
-from gatekeeper.node.node import Node
 from gatekeeper.routes import EVENTS
 from gatekeeper.rules import exact
 from gatekeeper.rules.access import Actor, Role
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.schema import check_name
+
+if TYPE_CHECKING:
+    from gatekeeper.node.node import Node
 
 
 def actor_for(name: str, *roles: str) -> Actor:
@@ -75,9 +77,13 @@ class Embedded(Backend):
             atexit.unregister(self._close_at_exit)
             await node.close()
 
-    async def _open(self) -> Node:
+    async def _open(self) -> "Node":
         """On first use, so that a client made at import can be used by forked workers."""
         if self._node is None:
+            from gatekeeper.node.node import (
+                Node,  # the command line shares this module, and is none
+            )
+
             async with self._opening:
                 if self._node is None:
                     occasion = Occasion("start", "embedded")

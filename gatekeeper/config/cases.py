@@ -89,7 +89,7 @@ def _read(paths: Iterable[Path], rulebook: Rulebook) -> list[tuple[Cases, Docume
         if not in_file:
             mistakes.append(f"{file}:1: this file has no case. Add one, or remove the file.")
         for document in in_file:
-            document.value = _typed(document, document.value, (), in_args=False)
+            _type_the_args(document)
             cases, own = document.examine(Cases)
             if cases and not own:
                 own = list(rehearsal.mistakes(cases, rulebook))
@@ -100,22 +100,19 @@ def _read(paths: Iterable[Path], rulebook: Rulebook) -> list[tuple[Cases, Docume
     return found
 
 
-def _typed(document: Document, value: Any, place: Place, *, in_args: bool) -> Any:
+def _type_the_args(document: Document) -> None:
     """To a rule, 500 is not "500". So under `args`, what has no quotes is read as JSON would be."""
-    if isinstance(value, dict):
-        return {
-            key: _typed(document, item, (*place, key), in_args=in_args or key.lower() == "args")
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_typed(document, v, (*place, n), in_args=in_args) for n, v in enumerate(value)]
-    if not (in_args and isinstance(value, str) and document.bare[place]):
-        return value
-    try:
-        return bare_value(value)
-    except BadInput as error:
-        document.flaws.append((place, error.message))
-        return value
+
+    def typed(text: str, place: Place) -> Any:
+        if not (document.bare[place] and any(str(step).lower() == "args" for step in place)):
+            return text
+        try:
+            return bare_value(text)
+        except BadInput as error:
+            document.flaws.append((place, error.message))
+            return text
+
+    document.rewrite(typed)
 
 
 def bare_value(text: str) -> Any:

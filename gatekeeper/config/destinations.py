@@ -34,17 +34,12 @@ def type_of(given: dict[str, Any]) -> str:
 def type_the_bodies(document: Document) -> None:
     """In a `body`, true, false or a number with no quotes is that in JSON too, and not text."""
 
-    def typed(value: Any, place: Place) -> Any:
-        if isinstance(value, dict):
-            return {key: typed(item, (*place, key)) for key, item in value.items()}
-        if isinstance(value, list):
-            return [typed(item, (*place, n)) for n, item in enumerate(value)]
-        in_body = [str(step).lower() for step in place[:3:2]] in _BODIES
-        if in_body and len(place) > 3 and document.bare.get(place) and _JSON.fullmatch(value or ""):
-            return exact.loads(value.lower())
-        return value
+    def typed(text: str, place: Place) -> Any:
+        in_body = len(place) > 3 and [str(step).lower() for step in place[:3:2]] in _BODIES
+        is_json = in_body and document.bare.get(place) and _JSON.fullmatch(text)
+        return exact.loads(text.lower()) if is_json else text
 
-    document.value = typed(document.value, ())
+    document.rewrite(typed)
 
 
 def _of_its_kind(given: Any) -> Any:

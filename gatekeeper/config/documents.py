@@ -8,7 +8,7 @@ import codecs
 import contextlib
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -100,25 +100,31 @@ class Document:
         if isinstance(self.value, dict):
             self.value = {key: item for key, item in self.value.items() if key.lower() in keys}
 
+    def rewrite(self, change: Callable[[str, Place], Any]) -> None:
+        """Put what `change` makes of each piece of text in its place."""
+
+        def walk(value: Any, place: Place) -> Any:
+            if isinstance(value, dict):
+                return {key: walk(item, (*place, key)) for key, item in value.items()}
+            if isinstance(value, list):
+                return [walk(item, (*place, n)) for n, item in enumerate(value)]
+            return change(value, place) if isinstance(value, str) else value
+
+        self.value = walk(self.value, ())
+
     def read_environment(self) -> None:
         """Replace each `${NAME}`. This is done after parsing, so a value cannot add a key."""
 
-        def fill(value: Any, place: Place) -> Any:
-            if isinstance(value, dict):
-                return {key: fill(item, (*place, key)) for key, item in value.items()}
-            if isinstance(value, list):
-                return [fill(item, (*place, n)) for n, item in enumerate(value)]
-            if not isinstance(value, str):
-                return value
-            for name in dict.fromkeys(_VARIABLE.findall(value)):
+        def fill(text: str, place: Place) -> str:
+            for name in dict.fromkeys(_VARIABLE.findall(text)):
                 if not name:
                     self.flaws.append((place, "after ${ write a variable's name and }, no more."))
                 elif not os.environ.get(name):
                     message = f"the environment variable {quoted(name)} is not set. Set it."
                     self.flaws.append((place, message))
-            return _VARIABLE.sub(lambda found: os.environ.get(found[1] or "") or found[0], value)
+            return _VARIABLE.sub(lambda found: os.environ.get(found[1] or "") or found[0], text)
 
-        self.value = fill(self.value, ())
+        self.rewrite(fill)
 
     def _line(self, place: Place) -> int:
         while place and place not in self.lines and _lowered(place) not in self.lines:

@@ -8,16 +8,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from gatekeeper.rules.rulebook import DECISIONS, FINDINGS
-from gatekeeper.rules.schema import Distinct, Duration, Mistake, Model, OneOrMany, refuse
+from gatekeeper.rules.schema import Distinct, Duration, Mistake, Model, OneOrMany, OrEmpty, refuse
 from gatekeeper.rules.text import quoted
 from gatekeeper.rules.times import SECOND
 from gatekeeper.rules.watching import Source
 
 _BROKER = re.compile(r"([A-Za-z0-9_.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})")
 _KAFKA_NAME = re.compile(r"(?!\.\.?\Z)[A-Za-z0-9._-]{1,249}")
-
-# `lee:` with nothing after it is a mapping with no keys.
-OrEmpty = BeforeValidator(lambda value: {} if value is None else value)
 
 
 def _broker(address: str) -> str:

@@ -1,6 +1,6 @@
 """Loads the configuration and its policies, and checks them against each other."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,16 +8,13 @@ from gatekeeper.channels.plugin import channel_of
 from gatekeeper.config import documents
 from gatekeeper.config.destinations import type_the_bodies
 from gatekeeper.config.documents import Document, Mistakes
-from gatekeeper.config.hosts import is_loopback, is_private
 from gatekeeper.config.people import PersonSettings
 from gatekeeper.config.plugins import plugin_mistakes
 from gatekeeper.config.policies import gather, yaml_files
 from gatekeeper.config.settings import Settings
-from gatekeeper.readers.mapping import FieldMapping
+from gatekeeper.config.warnings import warnings_about
 from gatekeeper.rules.canary import POLICY, Canary
-from gatekeeper.rules.errors import did_you_mean
 from gatekeeper.rules.rulebook import EMAIL, SLACK, Person, Rulebook
-from gatekeeper.rules.schema import Mistake
 from gatekeeper.rules.watching import Source, token_source, topic_source
 
 
@@ -40,50 +37,33 @@ def load(path: Path) -> Configuration:
     return assemble(settings.relative_to(path.parent), document)
 
 
+def load_only(path: Path, *keys: str) -> Settings:
+    """These keys, and defaults for the rest, so that a command needs no other secret."""
+    return _only(settings_document(path), keys)
+
+
 def load_storage(path: Path) -> Settings:
-    """Only where the database and the key are, so that a stop needs no destination's secret."""
-    document = settings_document(path)
-    document.keep_only({"database", "signing_key"})
-    document.read_environment()
-    return document.as_(Settings).relative_to(path.parent)
-
-
-def load_base_url(path: Path) -> str:
-    document = settings_document(path)
-    document.keep_only({"url", "listen"})
-    document.read_environment()
-    return document.as_(Settings).base_url
-
-
-def load_listen(path: Path) -> str:
-    document = settings_document(path)
-    document.keep_only({"listen"})
-    document.read_environment()
-    return document.as_(Settings).listen
-
-
-def load_formats(path: Path) -> tuple[FieldMapping, ...]:
-    """Only the field mappings, so that an audit needs no secret."""
-    document = settings_document(path)
-    document.keep_only({"formats"})
-    document.read_environment()
-    return document.as_(Settings).formats
+    return load_only(path, "database", "signing_key")
 
 
 def load_policy_paths(path: Path) -> list[Path]:
     document = settings_document(path)
-    document.keep_only({"policies"})
-    document.read_environment()
-    paths = document.as_(Settings).relative_to(path.parent).policies
+    paths = _only(document, ["policies"]).policies
     # A file that holds only `formats` has no directory of policies beside it yet.
     return [found for found in paths if document.value or found.exists()]
 
 
-def load_people(path: Path) -> list[str]:
+def load_people(path: Path) -> Settings:
+    """`people` and `fallback`, for a hint. Whichever has a mistake is left empty."""
     document = settings_document(path)
-    document.keep_only({"people"})
-    settings, _ = document.examine(Settings)
-    return list(settings.people) if settings else []
+    document.keep_only({"people", "fallback"})
+    return document.examine(Settings)[0] or Settings()
+
+
+def _only(document: Document, keys: Collection[str]) -> Settings:
+    document.keep_only(keys)
+    document.read_environment()
+    return document.as_(Settings).relative_to(document.path.parent)
 
 
 def assemble(settings: Settings, source: Document) -> Configuration:
@@ -125,37 +105,8 @@ def assemble(settings: Settings, source: Document) -> Configuration:
     ]
     if not (policies or reads):
         warnings.append(source.at(("policies",), "the files are empty, so all is refused."))
-    warnings += [
-        source.at(("people", name), f'{name} is told in the console only. Add the "{key}" key.')
-        for name, person in settings.people.items()
-        if not directory.wakes(name)
-        for key in [channel for channel in person.channels if getattr(person, channel, None)][:1]
-    ]
-    scheme, _, host = (settings.url or "").partition("://")
-    if scheme == "http" and not is_loopback(host):
-        warnings.append(source.at(("url",), "nobody can sign in there. Put https in front of it."))
-    if (kafka := settings.kafka) and kafka.sasl and not kafka.tls:
-        exposed = "the password" if kafka.sasl.mechanism == "PLAIN" else "every event"
-        warning = f'without "tls", {exposed} crosses the network in the clear.'
-        warnings.append(source.at(("kafka", "sasl"), warning))
-    warnings += source.report(_idle_or_exposed(settings, rulebook))
-    if settings.retention:
-        warnings += source.report(settings.retention.warnings(rulebook.policies.values()))
+    warnings += source.report(warnings_about(settings, rulebook))
     return Configuration(settings, rulebook, warnings)
-
-
-def _idle_or_exposed(settings: Settings, rulebook: Rulebook) -> Iterator[Mistake]:
-    policies = rulebook.policies.values()
-    needed = {name for p in policies for _, t in p.sources_of_terms() for name in t.reviewers}
-    for name in settings.reviewers.keys() - needed:
-        hint = did_you_mean(name, needed)
-        yield ("reviewers", name), f'no policy names "{name}", so it is never called.{hint}'
-    for name, webhook in settings.webhooks.items():
-        if not is_private(webhook.url.get_secret_value()):
-            yield (
-                ("webhooks", name),
-                "without https, each message crosses the network in the clear.",
-            )
 
 
 def _person(person: PersonSettings, settings: Settings) -> Person:

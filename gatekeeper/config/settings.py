@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
-from sqlalchemy import exc, make_url
 
 from gatekeeper.channels.plugin import NotifierSettings
 from gatekeeper.config.canary import CanarySettings
 from gatekeeper.config.checkpoints import CheckpointSettings
 from gatekeeper.config.destinations import AnyDestination
 from gatekeeper.config.email import EmailSettings
-from gatekeeper.config.kafka import KafkaSettings, OrEmpty
+from gatekeeper.config.kafka import KafkaSettings
 from gatekeeper.config.messaging import impersonations
 from gatekeeper.config.oidc import OidcSettings
 from gatekeeper.config.pagerduty import PagerDutySettings
@@ -27,9 +26,9 @@ from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.errors import did_you_mean
 from gatekeeper.rules.quotas import Quotas
 from gatekeeper.rules.rota import Rota, Zone
-from gatekeeper.rules.schema import Mistake, Model, Name, Names, OneOrMany, refuse
+from gatekeeper.rules.schema import Mistake, Model, Name, Names, OneOrMany, OrEmpty, refuse
 from gatekeeper.rules.watching import TokenSource
-from gatekeeper.store.database import SQLITE
+from gatekeeper.store.urls import SQLITE
 
 # One @ only: with two, part of the password would be taken for the host, and shown in errors.
 _POSTGRESQL = re.compile(
@@ -52,6 +51,8 @@ def _database(url: str) -> str:
 
 
 def _has_usable_options(url: str) -> bool:
+    from sqlalchemy import exc, make_url  # slow to import, and needed only for PostgreSQL
+
     try:
         parsed = make_url(url).set(drivername="postgresql+psycopg")
         parsed.get_dialect()().create_connect_args(parsed)

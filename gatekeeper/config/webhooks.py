@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from gatekeeper.destinations.outgoing import whole_url
+from gatekeeper.destinations.http_settings import whole_url
 from gatekeeper.rules.schema import AnyCase, Distinct, Duration, Model, OneOrMany
 from gatekeeper.rules.times import MINUTE, SECOND
 

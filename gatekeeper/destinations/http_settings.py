@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from gatekeeper.destinations.outgoing import whole_url
 from gatekeeper.destinations.settings import KeyedSettings, ReadBackSettings
 from gatekeeper.rules import exact, templates
 from gatekeeper.rules.schema import AnyCase, Mistake, refuse
@@ -18,6 +18,20 @@ _OURS = {"idempotency-key", "content-type", "content-length", "transfer-encoding
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _PATH = re.compile(r"(/(?!\.\.?(/|\Z))([A-Za-z0-9._~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})+)*/?")
 _PLACE = re.compile(r"[^.]+(\.[^.]+)*")
+
+
+def whole_url(url: SecretStr) -> SecretStr:
+    text = url.get_secret_value()
+    try:
+        parts = urlsplit(text)
+        whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        whole = False
+    if not whole or not text.isprintable() or " " in text:
+        raise ValueError("give a whole URL, such as https://bank.example.com/transfers")
+    if parts.username is not None:
+        raise ValueError("put credentials in an Authorization header, not in the URL")
+    return url
 
 
 def _headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:

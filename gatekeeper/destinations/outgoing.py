@@ -1,29 +1,13 @@
-"""What every HTTP call that the gate makes has in common: its URL, and how it failed."""
+"""How an HTTP call that the gate makes failed, and when to try again."""
 
 import os
 import ssl
 import time
 from email.utils import parsedate_to_datetime
-from urllib.parse import urlsplit
 
 import aiohttp
-from pydantic import SecretStr
 
 from gatekeeper.rules.times import DAY, SECOND
-
-
-def whole_url(url: SecretStr) -> SecretStr:
-    text = url.get_secret_value()
-    try:
-        parts = urlsplit(text)
-        whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        whole = False
-    if not whole or not text.isprintable() or " " in text:
-        raise ValueError("give a whole URL, such as https://bank.example.com/transfers")
-    if parts.username is not None:
-        raise ValueError("put credentials in an Authorization header, not in the URL")
-    return url
 
 
 def cause(error: Exception) -> str:

@@ -16,7 +16,7 @@ from gatekeeper.drill.children import Child
 from gatekeeper.drill.proxy import Proxy
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.text import visible
-from gatekeeper.store.database import SQLITE
+from gatekeeper.store.urls import SQLITE
 
 _KIB = 1024
 

@@ -62,6 +62,8 @@ Duration = Annotated[
 ]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 OneOrMany = BeforeValidator(_as_list)
+# `lee:` with nothing after it is a mapping with no keys.
+OrEmpty = BeforeValidator(lambda value: {} if value is None else value)
 Distinct = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
 Names = Annotated[tuple[Name, ...], OneOrMany, Distinct]
 

@@ -7,8 +7,9 @@ from sqlalchemy import Column, Connection, MetaData, Table, Text, delete, inspec
 
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.store import migrations
-from gatekeeper.store.database import SQLITE, Database, insert_many
+from gatekeeper.store.database import Database, insert_many
 from gatekeeper.store.tables import head
+from gatekeeper.store.urls import SQLITE
 
 _ROWS_AT_ONCE = 100  # a row can hold a megabyte
 _MARK = Table(migrations.BACKUP_TABLE, MetaData(), Column("made_at", Text))

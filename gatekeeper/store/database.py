@@ -12,8 +12,8 @@ from sqlalchemy.engine import ExceptionContext
 
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.text import visible
+from gatekeeper.store.urls import SQLITE
 
-SQLITE = "sqlite:///"
 READERS = 4
 _PATIENCE_SECONDS = 10
 _PURGE_PATIENCE_MS = 200

@@ -21,7 +21,7 @@ from gatekeeper.rules.effect import Effect, Receipt
 from gatekeeper.rules.errors import BadInput, did_you_mean
 from gatekeeper.rules.states import Outcome
 from gatekeeper.rules.times import to_datetime
-from gatekeeper.store.database import SQLITE
+from gatekeeper.store.urls import SQLITE
 from gatekeeper.testing.rig import FakeClock, OnRig, Rig
 
 __all__ = ["TestGate"]

@@ -92,7 +92,7 @@ def run(*arguments, stdin=b""):
         mock.patch.multiple(sys, stdin=io.TextIOWrapper(io.BytesIO(stdin)), **given),
         redirect_stdout(out),
         redirect_stderr(err),
-        mock.patch("gatekeeper.cli.audit.gc"),  # the command takes the process for its own
+        mock.patch("gatekeeper.cli.commands.audit.gc"),  # the command takes the process for its own
         pytest.raises(SystemExit) as exit_,
     ):
         cli.main()

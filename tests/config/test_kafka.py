@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gatekeeper.config.load import load_formats
+from gatekeeper.config.load import load_only
 from gatekeeper.rules.watching import Source
 from tests.config.conftest import SETTINGS
 
@@ -85,4 +85,4 @@ def test_formats_are_read_without_the_secrets_that_the_rest_needs(tmp_path):
     path = tmp_path / "gatekeeper.yaml"
     path.write_text("database: ${UNSET}\nformats:\n  - {name: ours, fields: {time: at}}\n")
 
-    assert [mapping.fields for mapping in load_formats(path)] == [{"time": "at"}]
+    assert [mapping.fields for mapping in load_only(path, "formats").formats] == [{"time": "at"}]

@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from gatekeeper.cli import steps
+from gatekeeper.cli.views import rewinds
 from tests.cli.desk import Desk, data
 from tests.rewind.refunding import REFUND, UNDO, refunds, start
 from tests.support.served import Served, eventually
@@ -70,7 +70,7 @@ def test_waiting_says_what_holds_a_rewind_up(story):
     rewind = story.call("rewind", run="wf")
 
     undo = rewind["steps"][0]["undo"]["id"]
-    assert steps.held_up(rewind).endswith(f"waits for 1 approval:\n  gatekeeper show {undo}")
+    assert rewinds.held_up(rewind).endswith(f"waits for 1 approval:\n  gatekeeper show {undo}")
 
 
 def test_a_gate_that_is_killed_again_and_again_undoes_each_once(desk, bank):

@@ -1,4 +1,4 @@
-"""The on-call person's verbs."""
+"""The on-call person's verbs, for one effect or the queue of them."""
 
 import contextlib
 from enum import StrEnum
@@ -6,25 +6,17 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli import findings, output
+from gatekeeper.cli import output
 from gatekeeper.cli.connect import Connection, connect
-from gatekeeper.cli.options import As, Config, Json, NeverAsks, Yes
+from gatekeeper.cli.options import Action, Agent, As, Config, Json, NeverAsks, Run, Yes
+from gatekeeper.cli.views import effects, findings
 from gatekeeper.client.remote import Remote
-from gatekeeper.rules.errors import (
-    BadInput,
-    Conflict,
-    Forbidden,
-    GatekeeperError,
-    Unavailable,
-)
+from gatekeeper.rules.errors import BadInput, Conflict, Forbidden, GatekeeperError, Unavailable
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.states import PENDING, UNFINISHED
 from gatekeeper.rules.views import without_advice
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The effect's id.")]
-Action = Annotated[str | None, typer.Option(metavar="NAME", help="Only this action.")]
-Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent.")]
-Run = Annotated[str | None, typer.Option(metavar="ID", help="Only this run.")]
 
 _UNFINISHED = ",".join(sorted(UNFINISHED))
 
@@ -53,8 +45,6 @@ def list_(
     config: Config = None,
 ) -> None:
     """List unfinished effects, the most urgent first."""
-    from gatekeeper.cli import effects
-
     state = state or (None if all_ else _UNFINISHED)
     with connect(config) as gate:
         query = {"state": state, "action": action, "agent": agent, "run": run}
@@ -85,7 +75,7 @@ def show(id: Id, json: Json = False, as_: As = None, config: Config = None) -> N
     with connect(config, as_) as gate:
         if findings.ID.fullmatch(id):
             finding = gate.call("finding", id=id)
-            return _done(finding, "\n".join(findings.in_full(finding)), json)
+            return output.done(finding, "\n".join(findings.in_full(finding)), json=json)
         if json:
             return print(output.as_json(gate.call("get", id=id)))
         try:
@@ -163,9 +153,9 @@ def resolve(
     note: Annotated[str, typer.Option(metavar="TEXT", help="How you know.")],
     found: Annotated[
         Resolution | None,
-        typer.Argument(metavar="OUTCOME", help="What you found to have happened."),
+        typer.Argument(metavar="OUTCOME", help="What you found: delivered or failed."),
     ] = None,
-    outcome: Annotated[Resolution | None, typer.Option(help="The same, as an option.")] = None,
+    outcome: Annotated[Resolution | None, typer.Option(hidden=True)] = None,
     yes: Yes = False,
     json: Json = False,
     as_: As = None,
@@ -186,57 +176,6 @@ def resolve(
     _decided(effect, f"Resolved {id}.", json)
 
 
-def freeze(
-    action: Action = None,
-    agent: Agent = None,
-    run: Run = None,
-    reason: Annotated[
-        str, typer.Option(metavar="TEXT", help="Why, for the log.")
-    ] = "no reason given",
-    json: Json = False,
-    yes: NeverAsks = False,
-    as_: As = None,
-    config: Config = None,
-) -> None:
-    """Release nothing that matches. With no filter, release nothing at all."""
-    from gatekeeper.cli import effects
-
-    with connect(config, as_) as gate:
-        scope = {"action": action, "agent": agent, "run": run}
-        made = gate.call("freeze", reason=reason, **scope)
-        _done(made, f"{effects.describe_freeze(made)}.", json)
-        if (agent or run) and not gate.call("list", limit=1, **scope)["items"]:
-            output.say("No effect has ever matched this freeze. Check the spelling.")
-    output.say(f"To lift it: gatekeeper unfreeze {made['id']}")
-
-
-def unfreeze(
-    id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="The freeze, if there are several.")
-    ] = None,
-    yes: Yes = False,
-    json: Json = False,
-    as_: As = None,
-    config: Config = None,
-) -> None:
-    """Show what a freeze holds back, then lift it. Each window starts again."""
-    from gatekeeper.cli import effects
-
-    with connect(config, as_) as gate:
-        freezes = gate.call("freezes")["items"]
-        chosen = [freeze for freeze in freezes if id in (None, freeze["id"])]
-        if len(chosen) != 1:
-            those = "".join(f"\n  {effects.describe_freeze(freeze)}" for freeze in freezes)
-            raise BadInput(
-                f"Name one of the freezes in force:{those}" if those else "Nothing is frozen."
-            )
-        output.say(f"{effects.describe_freeze(chosen[0])}.{findings.behind(gate, chosen[0])}")
-        effects.print_backlog(gate.call("backlog", id=chosen[0]["id"]))
-        output.confirm("Lift it?", yes=yes)
-        lifted = gate.call("unfreeze", id=chosen[0]["id"])
-    _done(lifted, f"Lifted {lifted['id']}.", json)
-
-
 def _freezes(gate: Connection) -> list[Args]:
     try:
         return list(gate.call("freezes")["items"])
@@ -245,8 +184,6 @@ def _freezes(gate: Connection) -> list[Args]:
 
 
 def _print(gate: Connection, effect: Args, *, stderr: bool = False, history: bool = False) -> None:
-    from gatekeeper.cli import effects
-
     details = None
     with contextlib.suppress(Forbidden):  # an agent or a reviewer
         details = gate.call("details", id=effect["id"])
@@ -254,11 +191,4 @@ def _print(gate: Connection, effect: Args, *, stderr: bool = False, history: boo
 
 
 def _decided(effect: Args, what: str, json: bool) -> None:
-    _done(effect, f"{what} {without_advice(effect['message'])}.", json)
-
-
-def _done(data: Args, words: str, json: bool) -> None:
-    if json:
-        print(output.as_json(data))
-    else:
-        output.report(words)
+    output.done(effect, f"{what} {without_advice(effect['message'])}.", json=json)

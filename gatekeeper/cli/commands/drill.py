@@ -46,7 +46,7 @@ def drill(
         int, typer.Option(min=1, max=32, metavar="N", help="How many cases run at once.")
     ] = 4,
     keep: Annotated[
-        Path | None, typer.Option(metavar="DIRECTORY", help="Keep the evidence in a new directory.")
+        Path | None, typer.Option(metavar="DIR", help="Keep the evidence in a new directory.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -152,9 +152,7 @@ def _show(report: "Report", keep: Path | None) -> None:
     if keep:
         output.say(f"The evidence is in {keep}.")
     elif not report.ok:
-        output.say(
-            f"To keep the evidence, run it again with: --seed {report.seed} --keep DIRECTORY"
-        )
+        output.say(f"To keep the evidence, run it again with: --seed {report.seed} --keep DIR")
 
 
 def _row(result: "Result") -> list[str]:

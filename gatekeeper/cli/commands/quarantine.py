@@ -1,7 +1,5 @@
 """`gatekeeper quarantine`."""
 
-import contextlib
-import sys
 import time
 from typing import Annotated
 
@@ -76,20 +74,14 @@ def _begin(gate: Connection, incident: str, *, yes: bool) -> Args:
 
 
 def _wait(gate: Connection, now: Args) -> None:
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = output.console(stderr=True)
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
     said = None
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with output.progress_bar() as bar:
         task = bar.add_task(_counts(now), total=now["total"])
         while now["waiting"]:
             counts = _counts(now)
             done = now["total"] - now["waiting"]
             bar.update(task, description=counts, completed=done, total=now["total"])
-            if not console.is_terminal and counts != said:
+            if bar.disable and counts != said:
                 output.say(f"{counts}.")
             said = counts
             time.sleep(_POLL_SECONDS)
@@ -130,8 +122,7 @@ def _print_plan(subjects: list[Args]) -> None:
         for s in subjects
         if s["state"] == "waiting"
     ]
-    with contextlib.redirect_stdout(sys.stderr):  # a plan is chatter
-        output.table((*_ABOUT, "LACKED"), rows)
+    output.table((*_ABOUT, "LACKED"), rows, stderr=True)
 
 
 def _print_reviews(subjects: list[Args]) -> None:

@@ -1,22 +1,29 @@
-"""Running a Kafka worker."""
+"""`gatekeeper serve` and `worker`."""
 
 from typing import Annotated
 
 import typer
 
 from gatekeeper.cli import options
-from gatekeeper.cli.options import Config
-from gatekeeper.cli.reload import Drop
+from gatekeeper.cli.options import Config, Drop
 from gatekeeper.rules.errors import BadInput
 
+Listen = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="In place of the configured address.")
+]
 
-def worker(
-    listen: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="In place of the configured address.")
-    ] = None,
-    drop: Drop = None,
-    config: Config = None,
-) -> None:
+
+def serve(listen: Listen = None, drop: Drop = None, config: Config = None) -> None:
+    """Run the gate and its HTTP API, until SIGINT or SIGTERM. SIGHUP reloads its files."""
+    from gatekeeper.api import server
+    from gatekeeper.config.load import load
+
+    path = options.config_path(config)
+    configuration = load(path)
+    server.run(path, configuration, listen or configuration.settings.listen, drop=drop or ())
+
+
+def worker(listen: Listen = None, drop: Drop = None, config: Config = None) -> None:
     """Run the gate as `serve` does, and also read events from Kafka and publish to it."""
     from gatekeeper.api import server
     from gatekeeper.config.load import load

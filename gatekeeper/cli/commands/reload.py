@@ -1,25 +1,14 @@
 """`gatekeeper reload`. It asks a running node, since destinations and channels live there."""
 
 import os
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from gatekeeper.cli import options, output
-from gatekeeper.cli.options import Config, Json
+from gatekeeper.cli.options import Config, Drop, Json
 from gatekeeper.client import loop
 from gatekeeper.client.remote import Remote
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.text import visible
-
-Drop = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="ACTION",
-        help="Let this action lose its policy or its destination, which rejects its pending "
-        "effects. Repeat for several.",
-    ),
-]
 
 
 def reload(drop: Drop = None, json: Json = False, config: Config = None) -> None:
@@ -57,11 +46,11 @@ def _show(answer: dict[str, Any]) -> None:
 
 
 def _url(config: Config) -> str | None:
-    from gatekeeper.config.load import load_listen
-
     path = options.config_path(config)
     if not options.given_config(config) and (os.environ.get("GATEKEEPER_URL") or not path.exists()):
         return None
-    host, _, port = load_listen(path).rpartition(":")
+    from gatekeeper.config.load import load_only
+
+    host, _, port = load_only(path, "listen").listen.rpartition(":")
     everywhere = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}  # noqa: S104
     return f"http://{everywhere.get(host, host)}:{port}"

@@ -9,17 +9,15 @@ from typing import Annotated, Any
 import typer
 
 from gatekeeper.cli import output, period
-from gatekeeper.cli.connect import Connection, connect
-from gatekeeper.cli.oncall import Action, Agent, Run
-from gatekeeper.cli.options import Config, Json
+from gatekeeper.cli.connect import connect
+from gatekeeper.cli.options import Action, Agent, Config, Csv, Json, Run
 from gatekeeper.cli.period import Since, Until
-from gatekeeper.rules import exact, limits
+from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.questions import FORMS, Question, as_csv, gist, tally
 from gatekeeper.rules.text import counted, visible
 
-Csv = Annotated[bool, typer.Option("--csv", help="Print CSV that is safe in a spreadsheet.")]
 Limit = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="At most this many rows. [default: 100 in a table]"),
@@ -67,7 +65,7 @@ def search(
     most, zone = _most(limit, json=json, csv=csv), period.zone(config)
     fields |= _period(since, until, zone)
     with connect(config) as gate:
-        found = _gather(gate, "search", most, fields)
+        found = gate.first(most, "search", **fields)
     if json:
         print(output.as_json(found))
     elif csv:
@@ -109,7 +107,7 @@ def ask(
     fields = {"id": question.value, "about": about, "run": run, "agent": agent, "action": action}
     fields |= _period(since, until, zone)
     with connect(config) as gate:
-        found = _gather(gate, "ask", most, fields)
+        found = gate.first(most, "ask", **fields)
     if FORMS[question].scoped and not about:
         found["answer"] = tally(question, found["items"], whole=found["next"] is None)
     if json:
@@ -138,15 +136,6 @@ def _period(since: str | None, until: str | None, zone: tzinfo | None) -> dict[s
     if said := [f"{name} {end:%Y-%m-%d %H:%M:%S %Z}" for name, end in ends.items() if end]:
         output.say(f"Looking {', '.join(said)}.")
     return {name: end.isoformat() if end else None for name, end in ends.items()}
-
-
-def _gather(gate: Connection, operation: str, most: int, fields: Args) -> Args:
-    """As `Connection.first`, but it keeps what the first page says beside its items."""
-    found: Args = gate.call(operation, limit=min(most, limits.PAGE_ITEMS), **fields)
-    if found["next"] and len(found["items"]) < most:
-        rest = gate.first(most - len(found["items"]), operation, found["next"], **fields)
-        found |= {"items": found["items"] + rest["items"], "next": rest["next"]}
-    return found
 
 
 def _say_if_cut(found: Args) -> None:

@@ -21,7 +21,7 @@ def erase(
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
     at_most: Annotated[
-        int, typer.Option(metavar="COUNT", min=1, help="Refuse if more log records would go.")
+        int, typer.Option(metavar="N", min=1, help="Refuse if more log records would go.")
     ] = 1_000,
     json: Json = False,
     yes: Yes = False,

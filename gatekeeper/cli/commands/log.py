@@ -1,32 +1,29 @@
-"""`gatekeeper log`: export the log, sign it, and verify it."""
+"""`gatekeeper log`: search the log, export it, sign it, and verify it."""
 
 import contextlib
 import dataclasses
 import gzip
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
-from gatekeeper.cli import output
+from gatekeeper.cli import options, output
+from gatekeeper.cli.commands import search
 from gatekeeper.cli.connect import Connection, connect
 from gatekeeper.cli.options import AlwaysJson, Config, Json
-from gatekeeper.client import loop
 from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput, Conflict
 from gatekeeper.rules.text import counted
 
-if TYPE_CHECKING:
-    from gatekeeper.rules.verify import Verifier
-
-T = TypeVar("T")
-
 _STDOUT = Path("-")
 
-app = typer.Typer(help="Export and verify the tamper-evident log.", no_args_is_help=True)
+app = typer.Typer(help="Search, export and verify the tamper-evident log.", no_args_is_help=True)
+app.command()(search.search)
+app.command()(search.ask)
 
 
 @app.command()
@@ -34,9 +31,7 @@ def export(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="Where to write. [default: stdout]")
     ] = None,
-    to: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The same as FILE.")
-    ] = None,
+    to: options.FileAsOption = None,
     _json: AlwaysJson = False,
     config: Config = None,
 ) -> None:
@@ -85,17 +80,13 @@ def verify(
 ) -> None:
     """Check that no record was edited, dropped or reordered. Exits with 1 if one was."""
     from gatekeeper import keys
-    from gatekeeper.cli import exports
+    from gatekeeper.cli import exports, verifying
     from gatekeeper.rules.verify import Verifier
 
     trusted = [keys.read_public_key(path) for path in key or []]
     kept = {each for path in checkpoint or [] for each in exports.kept_checkpoints(path)}
     verifier = Verifier(trusted, *kept)
-    if file:
-        exports.verify(with_progress(exports.read(file), "Verifying"), verifier, file)
-    else:
-        with connect(config) as gate:
-            verify_gate(gate, verifier)
+    verifying.feed(verifier, file, config, "Verifying")
     result = verifier.finish()
     if json:
         print(output.as_json(dataclasses.asdict(result)))
@@ -138,7 +129,7 @@ def _write_export(gate: Connection, checkpoint: exact.Args | None, stream: Any) 
 
     blanks, written = Blanks(), 0
     total = checkpoint["seq"] if checkpoint else None
-    for record in with_progress(gate.each("log"), "Exporting", total):
+    for record in output.with_progress(gate.each("log"), "Exporting", total):
         if checkpoint and record["seq"] > checkpoint["seq"]:
             if blanks:  # erased while this ran, by a record that the export must then include
                 checkpoint = gate.call("checkpoint")
@@ -154,29 +145,3 @@ def _write_export(gate: Connection, checkpoint: exact.Args | None, stream: Any) 
         stream.write(exact.dumps({"checkpoint": checkpoint}) + b"\n")
     stream.flush()
     return written
-
-
-def verify_gate(gate: Connection, verifier: "Verifier") -> None:
-    if anchors := getattr(gate.backend, "anchors", None):
-        try:
-            for seq, hash_ in loop.block_on(anchors()):
-                verifier.expect(seq, hash_)
-        except Conflict as damage:
-            verifier.problem(damage.message)
-    for record in with_progress(gate.each("log"), "Verifying"):
-        verifier.record(record)
-
-
-def with_progress(items: Iterable[T], doing: str, total: int | None = None) -> Iterator[T]:
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = output.console(stderr=True)
-    with Progress(
-        *Progress.get_default_columns()[:2],
-        MofNCompleteColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    ) as progress:
-        yield from progress.track(items, total=total, description=doing)

@@ -1,13 +1,13 @@
 """`gatekeeper budgets`."""
 
-from gatekeeper.cli import oncall, output
+from gatekeeper.cli import output
 from gatekeeper.cli.connect import connect
-from gatekeeper.cli.options import Config, Json
+from gatekeeper.cli.options import Action, Config, Json
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import visible
 
 
-def budgets(action: oncall.Action = None, json: Json = False, config: Config = None) -> None:
+def budgets(action: Action = None, json: Json = False, config: Config = None) -> None:
     """Show what has been spent or reserved of each budget, the fullest first."""
     with connect(config) as gate:
         page = gate.call("budgets", action=action)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import msgspec
 import typer
 
-from gatekeeper.cli import audit, output
+from gatekeeper.cli import options, output
+from gatekeeper.cli.commands import audit
 from gatekeeper.cli.options import Config, Json
 from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput
@@ -118,7 +119,7 @@ def _from_files(
     from gatekeeper.postmortem import writing
     from gatekeeper.rules.times import format_time, to_datetime
 
-    names, path = audit.log_names(files, follow=False), audit.configuration(config)
+    names, path = audit.log_names(files, follow=False), options.config_if_any(config)
     checked = Audit(*setup.load(policies, path))
     collector = Collector(checked)
     audit.read(checked, names)

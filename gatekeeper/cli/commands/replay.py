@@ -53,7 +53,7 @@ def replay(
 
     Exits with 1 unless the answer is "passed". A backtest exits with 0 whatever differs.
     """
-    from gatekeeper.cli import replayed
+    from gatekeeper.cli.views import replays
     from gatekeeper.replay.decisions import Replayer
 
     if certify and (export or since or until):
@@ -63,14 +63,14 @@ def replay(
     result: Any
     if certify:
         result = _certify(certify, run or [], ignore or [], policies, config)
-        lines, good = replayed.certificate(result), result.verdict == "passed"
+        lines, good = replays.certificate(result), result.verdict == "passed"
     elif policies:
         result = _backtest(policies, export, _period(since, until, config), config)
-        lines, good = replayed.backtest(result), result.requests and not result.problems
+        lines, good = replays.backtest(result), result.requests and not result.problems
     else:
         replayer = Replayer(_period(since, until, config))
         result = replayer.finish(_read_log(export, config, replayer.take))
-        lines, good = replayed.decisions(result), result.verdict == "passed"
+        lines, good = replays.decisions(result), result.verdict == "passed"
     print(output.as_json(result) if json else "\n".join(lines))
     raise typer.Exit(0 if good else 1)
 
@@ -79,7 +79,7 @@ def _period(since: str | None, until: str | None, config: Path | None) -> "Perio
     from gatekeeper.replay.records import Period
     from gatekeeper.rules.tags import ms_of
 
-    first, last = period.read(since, until, period.zone(config) if since or until else None)
+    first, last = period.given(since, until, config)
     return Period(ms_of(first) if first else None, ms_of(last) + 1 if last else None)
 
 
@@ -87,8 +87,7 @@ def _read_log(
     export: Path | None, config: Path | None, take: Callable[["Logged"], None]
 ) -> list[str]:
     """Give `take` each record, and return what is wrong with the chain."""
-    from gatekeeper.cli import exports, log
-    from gatekeeper.cli.connect import connect
+    from gatekeeper.cli import verifying
     from gatekeeper.replay import records
     from gatekeeper.rules.verify import Verifier
 
@@ -101,11 +100,7 @@ def _read_log(
                 self.problem("A record has a field of the wrong kind, and was not replayed.")
 
     verifier = Reading()
-    if export:
-        exports.verify(log.with_progress(exports.read(export), "Replaying"), verifier, export)
-    else:
-        with connect(config) as gate:
-            log.verify_gate(gate, verifier)
+    verifying.feed(verifier, export, config, "Replaying")
     return verifier.finish().problems
 
 
@@ -117,7 +112,7 @@ def _backtest(path: Path, export: Path | None, span: "Period", config: Path | No
     from gatekeeper.rules.rulebook import Rulebook
 
     def configured() -> "Rulebook":
-        found = _configuration(config)
+        found = options.config_if_any(config)
         return load_secretless(found).rulebook if found else Rulebook()
 
     backtest = Backtest(Proposal(*load_with_reads(path), configured), span)
@@ -133,7 +128,7 @@ def _certify(
 ) -> "Certificate":
     from gatekeeper import readers
     from gatekeeper.audit.inputs import shown
-    from gatekeeper.config.load import load_formats
+    from gatekeeper.config.load import load_only
     from gatekeeper.config.policies import load_with_reads
     from gatekeeper.replay import steps
     from gatekeeper.replay.certify import certify
@@ -142,7 +137,9 @@ def _certify(
     if len(runs) > len(files):
         raise BadInput("Give --run once, or twice: the reference's, then the restored run's.")
     reads = load_with_reads(policies)[1] if policies else []
-    formats = load_formats(found) if (found := _configuration(config)) else ()
+    formats = (
+        load_only(found, "formats").formats if (found := options.config_if_any(config)) else ()
+    )
     recordings = []
     wanted = (runs[0], runs[-1]) if runs else (None, None)
     for file, run in zip(files, wanted, strict=True):
@@ -153,8 +150,3 @@ def _certify(
     if missing and not any(recording.problems for recording in recordings):
         raise BadInput(f"There is no run {quoted(missing[0])} in these logs. Check --run.")
     return certify(recordings[0], recordings[1], reads)
-
-
-def _configuration(config: Path | None) -> Path | None:
-    path = options.config_path(config)
-    return path if options.given_config(config) or path.is_file() else None

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from gatekeeper.cli import oncall, output, period
+from gatekeeper.cli import output, period
 from gatekeeper.cli.connect import Connection, connect
-from gatekeeper.cli.options import As, Config, Json, Yes
+from gatekeeper.cli.options import Action, As, Config, Json, Yes
+from gatekeeper.cli.views import rewinds
 from gatekeeper.client.remote import Remote
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
@@ -27,7 +28,7 @@ def rewind(
     ] = None,
     since: period.Since = None,
     until: period.Until = None,
-    action: oncall.Action = None,
+    action: Action = None,
     incident: Annotated[
         str | None, typer.Option(metavar="ID", help="Rewind this incident.")
     ] = None,
@@ -47,10 +48,8 @@ def rewind(
 
     With nothing given, list the rewinds.
     """
-    from gatekeeper.cli import steps
-
     earlier = id if id and id.startswith("rw_") else None
-    first, last = period.read(since, until, period.zone(config) if since or until else None)
+    first, last = period.given(since, until, config)
     since, until = (end.isoformat() if end else None for end in (first, last))
     scope = {"run": run, "agent": agent, "action": action, "since": since, "until": until}
     scope["incident"] = incident if earlier else incident or id
@@ -63,16 +62,16 @@ def rewind(
     with connect(config, as_) as gate:
         if not (earlier or any(scope.values())):
             items = list(gate.each("rewinds"))
-            return (
-                print(output.as_json({"items": items, "next": None}))
-                if json
-                else steps.print_rewinds(items)
-            )
+            if json:
+                return print(output.as_json({"items": items, "next": None}))
+            return rewinds.print_rewinds(items)
         if earlier is None:
             plan = _whole(gate, "plan", **scope) if dry_run else gate.call("plan", **scope)
             if dry_run:
-                return print(output.as_json(plan)) if json else steps.print_plan(plan, stderr=False)
-            steps.print_plan(plan, stderr=True, oldest=_oldest(gate, plan, scope))
+                return (
+                    print(output.as_json(plan)) if json else rewinds.print_plan(plan, stderr=False)
+                )
+            rewinds.print_plan(plan, stderr=True, oldest=_oldest(gate, plan, scope))
             output.confirm("Rewind this?", yes=yes)
         id = earlier or gate.call("rewind", reason=reason, **scope)["id"]
         if not (isinstance(gate.backend, Remote) or _page(gate, id)["ended_at"]):
@@ -83,7 +82,7 @@ def rewind(
         if json:
             print(output.as_json(now))
         else:
-            steps.print_rewind(now, in_full=bool(earlier or wait))
+            rewinds.print_rewind(now, in_full=bool(earlier or wait))
     raise typer.Exit(1 if wait and now["counts"].get("in_ledger") else 0)
 
 
@@ -109,14 +108,12 @@ def _page(gate: Connection, id_: str, cursor: str | None = None) -> Args:
 
 
 def _wait(gate: Connection, id_: str) -> None:
-    from gatekeeper.cli import steps
-
     output.say(f"Following {id_}. It goes on if you press Ctrl-C.")
     said = cursor = None
     while not (now := _page(gate, id_, cursor))["ended_at"]:
-        if (held_up := steps.held_up(now)) is None and now["next"]:
+        if (held_up := rewinds.held_up(now)) is None and now["next"]:
             cursor = now["next"]
             continue
-        if said != (said := f"{steps.progress(now['counts'])}.{held_up or ''}"):
+        if said != (said := f"{rewinds.progress(now['counts'])}.{held_up or ''}"):
             output.say(said)
         time.sleep(_POLL_SECONDS)

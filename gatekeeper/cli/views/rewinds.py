@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import msgspec
 
-from gatekeeper.cli import effects, output
+from gatekeeper.cli import output
+from gatekeeper.cli.views import effects
 from gatekeeper.rules import outlook
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.rewind import UNDER_WAY, Fate

@@ -7,8 +7,7 @@ import typer
 
 from gatekeeper.cli import output
 from gatekeeper.cli.connect import connect
-from gatekeeper.cli.oncall import Action
-from gatekeeper.cli.options import Config, Json
+from gatekeeper.cli.options import Action, Config, Json
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import counted, visible
 from gatekeeper.rules.times import HOUR, MINUTE, SECOND, format_duration

@@ -4,7 +4,11 @@ import typer
 
 from gatekeeper.integrations import _hook_guard
 
-AS_GIVEN = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+CONTEXT_SETTINGS = {
+    "allow_extra_args": True,
+    "ignore_unknown_options": True,
+    "help_option_names": [],
+}
 
 
 def hook(context: typer.Context) -> None:

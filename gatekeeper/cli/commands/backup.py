@@ -24,9 +24,7 @@ def backup(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="Where to write. [default: by the time]")
     ] = None,
-    to: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The same as FILE.")
-    ] = None,
+    to: options.FileAsOption = None,
     json: Json = False,
     yes: NeverAsks = False,
     config: Config = None,
@@ -37,11 +35,9 @@ def backup(
     if file and to:
         raise BadInput("Give FILE or --output, not both.")
     file = file or to or copies.named_for_now("gatekeeper-backup")
-    records = copies.back_up(copies.database_of(options.config_path(config)), file)
-    if json:
-        print(output.as_json({"file": str(file), "records": records}))
-    else:
-        output.report(f"Wrote {file}, with {counted(records, 'record')}.")
+    records = copies.back_up(_database(config), file)
+    wrote = f"Wrote {file}, with {counted(records, 'record')}."
+    output.done({"file": str(file), "records": records}, wrote, json=json)
     output.say("It holds every argument, and not the signing key. Keep both safe, and apart.")
 
 
@@ -63,7 +59,7 @@ def restore(
     """
     from gatekeeper.cli import copies
 
-    url, by = copies.database_of(options.config_path(config)), as_ or login()
+    url, by = _database(config), as_ or login()
     if file is None:
         restored, kept = copies.settle_in_place(url, by=by), None
     else:
@@ -78,3 +74,9 @@ def restore(
     if kept:
         output.say(f"What the database held before is in {kept}.")
     output.say(_AFTERWARDS)
+
+
+def _database(config: Path | None) -> str:
+    from gatekeeper.config.load import load_storage
+
+    return load_storage(options.config_path(config)).database

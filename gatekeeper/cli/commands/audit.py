@@ -60,7 +60,7 @@ def audit(
     from gatekeeper.audit.report import Report
 
     names = log_names(files or [], follow=follow)
-    audit = Audit(*setup.load(policies, configuration(config)))
+    audit = Audit(*setup.load(policies, options.config_if_any(config)))
     if draft:
         drafts.drafted_already(draft)  # a mistake is told now, and not after an hour's reading
     width = max(min(shutil.get_terminal_size().columns, _WIDEST), 40)
@@ -90,11 +90,6 @@ def audit(
     kept.append(kept)
     gc.freeze()
     raise typer.Exit(1 if audit.monitor.findings() else 0 if audit.complete else 2)
-
-
-def configuration(config: Path | None) -> Path | None:
-    path = options.config_path(config)
-    return path if options.given_config(config) or path.is_file() else None
 
 
 def policy_options(policies: list[Path] | None, config: Path | None) -> list[str]:

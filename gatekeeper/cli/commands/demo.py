@@ -111,14 +111,10 @@ def _story(*, json: bool) -> None:
 
 
 def _play_back(file: Path, policies: Path | None, *, json: bool) -> None:
-    from rich.progress import MofNCompleteColumn, Progress
-
     from gatekeeper.demo.narration import Narrator
     from gatekeeper.demo.report import play_file
 
-    console = output.console(stderr=True)
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=console.is_terminal) as bar:
+    with output.progress_bar(in_a_pipe=True) as bar:
         report = play_file(file, policies, lambda runs: bar.track(runs, description="Playing runs"))
     if json:
         print(output.as_json(report))

@@ -2,13 +2,16 @@
 
 from typing import Annotated
 
+import msgspec
 import typer
 
 from gatekeeper.cli import output
 from gatekeeper.cli.connect import connect
-from gatekeeper.cli.options import As, Config, Json, NeverAsks
+from gatekeeper.cli.options import As, Config, Csv, Json, NeverAsks
+from gatekeeper.cli.views.rewinds import id_and_time
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
+from gatekeeper.rules.rewind_views import Act, Entry
 from gatekeeper.rules.spreadsheet import csv_text
 from gatekeeper.rules.text import visible
 
@@ -20,15 +23,13 @@ def ledger(
     context: typer.Context,
     rewind: Annotated[str | None, typer.Option(metavar="ID", help="Only this rewind's.")] = None,
     all_: Annotated[bool, typer.Option("--all", help="Closed entries too.")] = False,
-    csv: Annotated[bool, typer.Option("--csv", help="Print CSV, safe in a spreadsheet.")] = False,
+    csv: Csv = False,
     json: Json = False,
     config: Config = None,
 ) -> None:
     """List what a rewind could not undo, and tick it off once it is put right."""
     if context.invoked_subcommand:
         return
-    from gatekeeper.rules.rewind_views import Entry
-
     if csv and json:
         raise BadInput("Give --csv or --json, not both.")
     with connect(config) as gate:
@@ -61,18 +62,10 @@ def tick(
     with connect(config, as_) as gate:
         for id_ in ids:
             entry = gate.call("tick", id=id_, note=note)
-            if json:
-                print(output.as_json(entry))
-            else:
-                output.report(f"{id_} is {_closing(entry)}")
+            output.done(entry, f"{id_} is {_closing(entry)}", json=json)
 
 
 def _row(item: Args) -> tuple[str, ...]:
-    import msgspec
-
-    from gatekeeper.cli.steps import id_and_time
-    from gatekeeper.rules.rewind_views import Act
-
     then = _closing(item) if item["closed_at"] else visible(item["detail"] or item["why"])
     people = (f"{role}: {item[role]}" for role in ("recipient", "owner") if item[role])
     what = "\n  ".join((visible(item["summary"]), *people, then))

@@ -1,4 +1,4 @@
-"""Setting a gate up, checking it, and running it."""
+"""`gatekeeper check`."""
 
 from itertools import groupby
 from pathlib import Path
@@ -8,52 +8,14 @@ import typer
 
 from gatekeeper.cli import options, output
 from gatekeeper.cli.options import Config, Json
-from gatekeeper.cli.reload import Drop
 from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput
-from gatekeeper.rules.text import counted, listed, visible
+from gatekeeper.rules.text import counted, visible
 
 if TYPE_CHECKING:
     from gatekeeper.config.cases import Results
     from gatekeeper.config.load import Configuration
     from gatekeeper.config.settings import Settings
-
-
-def init(
-    directory: Annotated[
-        Path | None, typer.Argument(metavar="[DIRECTORY]", help="Where. [default: here]")
-    ] = None,
-    pack: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="Copy a policy pack, into a new set-up or yours: "
-            "payments, email, publishing or repositories.",
-        ),
-    ] = None,
-    config: Config = None,
-) -> None:
-    """Write a starter configuration, a policy and a signing key. Nothing is overwritten."""
-    from gatekeeper import keys
-    from gatekeeper.cli import scaffold
-
-    path = directory / "gatekeeper.yaml" if directory else options.config_path(config)
-    if pack and path.exists():
-        output.report(f"Wrote {listed(scaffold.add_packs(path, pack))}.")
-    else:
-        written, key = scaffold.start(path, pack or []), path.parent / "gatekeeper.key"
-        keys.ensure_signing_key(key)
-        output.report(
-            f"Wrote {', '.join(written)}, {key} and {keys.public_path(key)}. "
-            f"Keep {key} out of version control."
-        )
-    output.say(
-        "Next, follow the pack's README.md, and run its cases:\n  gatekeeper check"
-        if pack
-        else "Next, make a token for your agent's GATEKEEPER_TOKEN, and run the gate:\n"
-        "  gatekeeper token create my-agent --role agent\n"
-        "  gatekeeper serve"
-    )
 
 
 def check(
@@ -148,19 +110,3 @@ def _check_what_serving_needs(settings: "Settings") -> None:
         from gatekeeper.console.ways_in import provider
 
         provider(settings)
-
-
-def serve(
-    listen: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="In place of the configured address.")
-    ] = None,
-    drop: Drop = None,
-    config: Config = None,
-) -> None:
-    """Run the gate and its HTTP API, until SIGINT or SIGTERM. SIGHUP reloads its files."""
-    from gatekeeper.api import server
-    from gatekeeper.config.load import load
-
-    path = options.config_path(config)
-    configuration = load(path)
-    server.run(path, configuration, listen or configuration.settings.listen, drop=drop or ())

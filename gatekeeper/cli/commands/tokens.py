@@ -28,7 +28,8 @@ app = typer.Typer(
 @app.command()
 def create(
     name: Annotated[
-        str, typer.Argument(help="Who it speaks as: for a person, their key in people.")
+        str,
+        typer.Argument(metavar="NAME", help="Who it speaks as: for a person, their key in people."),
     ],
     role: Annotated[list[Role], typer.Option(help="What it may do. Repeat for several.")],
     expires: Annotated[
@@ -51,7 +52,9 @@ def create(
         create=True,
     )
     print(output.as_json({"token": token, "name": name, "roles": role}) if json else token)
-    if Role.APPROVER in role and name not in (people := load_people(options.config_path(config))):
+    if Role.APPROVER not in role:
+        return
+    if name not in (people := load_people(options.config_path(config)).people):
         hint = did_you_mean(name, people)
         output.say(f'warning: {name} is not in "people", so can stop but not approve.{hint}')
 
@@ -96,16 +99,16 @@ def rotate(
 
 @app.command()
 def link(
-    name: Annotated[str, typer.Argument(help="A key in people.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A key in people.")],
     json: Json = False,
     config: Config = None,
 ) -> None:
     """Print a link that signs a person in to the console, once."""
     from gatekeeper.config.hosts import is_private
-    from gatekeeper.config.load import load_base_url
+    from gatekeeper.config.load import load_only
     from gatekeeper.console.ways_in import LINK_MINUTES, one_time_link
 
-    base_url = load_base_url(options.config_path(config))
+    base_url = load_only(options.config_path(config), "url", "listen").base_url
     url = _on_store(config, lambda store: one_time_link(store, base_url, name, by=login()))
     print(output.as_json({"link": url, "name": name}) if json else url)
     output.say(f"It works once, for {LINK_MINUTES} minutes. Whoever has it can act as {name}.")

@@ -1,0 +1,1 @@
+"""What the gate answers, laid out for a person at a terminal."""
