@@ -60,8 +60,9 @@ def _round(world, unfinished, services):
     )
     for kind in services:
         step(world.work, kind)
-    if not states & {"held", "ready"}:  # only the wall clock is waited for
+    if not states & {"held", "ready"}:  # a lease or a retry waits only for the wall clock
         world.passes(_PAUSE_MS, up=False)
+        step(moves.timers, world)  # so that the gate clock counts the tick
     step(moves.tick, world, 2_000)
     step(moves.timers, world)
 
