@@ -1,55 +1,98 @@
-"""What the benchmarks share: a running gate on each kind of database, and work for it."""
+"""A gate to measure: its configuration, and ways to run it in this process or in another."""
 
 import asyncio
 import contextlib
 import itertools
-import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
+import yaml
+
+from benchmarks.contenders.driver import ACTION, payment, request
+from benchmarks.processes import module, serving
 from gatekeeper.config.load import load
+from gatekeeper.gate import tokens
 from gatekeeper.node.node import Node
 from gatekeeper.rules.access import Actor, Role
-from tests.support import postgres
-from tests.support.setup import PAYMENTS, write_configuration
+from stack.postgres import free_port
 
 AGENT = Actor("billing", frozenset({Role.AGENT}))
 DANA = Actor("dana", frozenset({Role.APPROVER}))
-POLICY = PAYMENTS | {
-    "destination": "caller",
+POLICY = {
+    "action": ACTION,
+    "kind": "transfer",
+    "identity": ["args.invoice"],
+    "ignore": ["args.reference"],
+    "lookalike": ["args.to", "args.amount"],
+    "summary": "Pay {args.to} {args.amount}",
     "hold": "12h",
     "notify": ["dana"],
-    "lookalike": ["args.to", "args.amount"],
     "rules": [{"when": "args.amount > 1000", "approvals": 1}],
 }
+# As the first, but its window ends while a benchmark watches.
+BRIEF, BRIEF_SECONDS = "payments.refund", 1
 SERIAL = itertools.count()
 
 
+class Setup(NamedTuple):
+    config: Path
+    url: str
+    tokens: dict[str, str]
+
+
+def configure(directory, database, receiver=None):
+    """With no receiver, the caller performs its own effects."""
+    settings = {"database": database, "people": {"dana": {}}, "policies": "policies.yaml"}
+    settings["listen"], policy = f"127.0.0.1:{free_port()}", POLICY
+    if receiver:
+        bank = {"type": "http", "url": receiver.url, "dedupes_for": "24h", "concurrency": 64}
+        settings["destinations"], policy = {"bank": bank}, POLICY | {"destination": "bank"}
+    policies = [policy, policy | {"action": BRIEF, "hold": f"{BRIEF_SECONDS}s"}]
+    (directory / "policies.yaml").write_text(yaml.safe_dump_all(policies))
+    (config := directory / "gatekeeper.yaml").write_text(yaml.safe_dump(settings))
+    return Setup(config, f"http://{settings['listen']}", asyncio.run(_make_tokens(config)))
+
+
+async def _make_tokens(config):
+    async with opened(config) as node:
+        store = node.gate.store
+        return {
+            a.name: await tokens.create(store, a.name, a.roles, by="bench") for a in (AGENT, DANA)
+        }
+
+
+def served(setup):
+    return serving(module("gatekeeper", "serve", "--config", setup.config), f"{setup.url}/readyz")
+
+
 @contextlib.asynccontextmanager
-async def running(url):
-    with tempfile.TemporaryDirectory() as directory:
-        configuration = load(write_configuration(Path(directory), [POLICY], database=url))
-        node = await Node.open(configuration, quiet=True)
-        async with node.up():
-            yield node.gate
+async def opened(config):
+    """A node that is down: it takes commands, but no window runs."""
+    node = await Node.open(load(config), quiet=True)
+    try:
+        yield node
+    finally:
         await node.close()
 
 
+@contextlib.asynccontextmanager
+async def running(config):
+    async with opened(config) as node, node.up():
+        yield node.gate
+
+
 async def accept(gate):
-    n = next(SERIAL)
-    args = {"invoice": f"A-{n}", "to": f"payee-{n}", "amount": 500, "reference": "March rent"}
-    return await gate.call(
-        AGENT, "request", {"action": POLICY["action"], "args": args, "run": str(n)}
-    )
+    return await gate.call(AGENT, "request", request(payment(next(SERIAL))))
 
 
 async def whole_life(gate):
+    """With no receiver."""
     effect = await accept(gate)
     await gate.call(DANA, "approve", {"id": effect.id, "digest": effect.digest})
     claim = await gate.call(AGENT, "claim", {"id": effect.id})
-    await gate.call(
-        AGENT, "complete", {"id": effect.id, "lease": claim.lease, "outcome": "delivered"}
-    )
+    receipt = {"id": effect.id, "lease": claim.lease, "outcome": "delivered"}
+    await gate.call(AGENT, "complete", receipt)
 
 
 async def per_second(work, gate, *, clients, count):
@@ -60,16 +103,3 @@ async def per_second(work, gate, *, clients, count):
     began = time.perf_counter()
     await asyncio.gather(*(client() for _ in range(clients)))
     return count // clients * clients / (time.perf_counter() - began)
-
-
-def each_database(only):
-    """The name of each kind, and a function that makes an empty one."""
-    if only != "postgresql":
-        with tempfile.TemporaryDirectory() as directory:
-            yield "SQLite", (f"sqlite:///{directory}/{n}.db" for n in itertools.count()).__next__
-    if only != "sqlite" and (programs := postgres.find_programs()):
-        cluster = postgres.Cluster(programs)
-        try:
-            yield "PostgreSQL", cluster.new_database
-        finally:
-            cluster.remove()

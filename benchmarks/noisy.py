@@ -1,11 +1,10 @@
-"""`python -m benchmarks.noisy [sqlite]`: what one agent's flood costs another."""
+"""What one agent's flood costs another."""
 
 import asyncio
 import statistics
-import sys
 import time
 
-from benchmarks.gates import AGENT, POLICY, SERIAL, accept, each_database, running
+from benchmarks.gates import AGENT, POLICY, SERIAL, accept, configure, running
 from gatekeeper.rules.access import Actor
 
 QUIET = Actor("support", AGENT.roles)
@@ -22,8 +21,8 @@ async def median_ms(gate, actor, count=5):
     return 1000 * statistics.median(times)
 
 
-async def measure(name, url):
-    async with running(url) as gate:
+async def measure(config):
+    async with running(config) as gate:
         alone, flooding = await median_ms(gate, QUIET), True
 
         async def flood():
@@ -36,13 +35,11 @@ async def measure(name, url):
         beside, behind = await median_ms(gate, QUIET), await median_ms(gate, AGENT, 1)
         flooding = False
         await noise
-    print(f"{name}: a request takes {alone:.0f} ms alone. With {FLOOD:,} of one agent's under way,")
-    print(
-        f"  another agent's takes {beside:.0f} ms, and one at the back of the line {behind:.0f} ms:"
-    )
-    print(f"  {behind / beside:.1f}x as long")
+    return {"alone_ms": alone, "beside_a_flood_ms": beside, "behind_its_own_flood_ms": behind}
 
 
-if __name__ == "__main__":
-    for name, new_database in each_database(next(iter(sys.argv[1:]), None)):
-        asyncio.run(measure(name, new_database()))
+def run(bench):
+    """What one agent's flood of 3,000 requests costs another."""
+    for database in bench.databases():
+        setup = configure(bench.directory(), database.new())
+        bench.note(f"Noisy agent, {database.name}", **asyncio.run(measure(setup.config)))

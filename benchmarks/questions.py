@@ -1,6 +1,5 @@
 """How long the log takes to answer when it is long, and what its index costs those who write."""
 
-import argparse
 import asyncio
 import re
 import statistics
@@ -10,7 +9,7 @@ from unittest import mock
 
 from sqlalchemy import select, update
 
-from benchmarks.gates import AGENT, DANA, accept, each_database, per_second, running, whole_life
+from benchmarks.gates import AGENT, DANA, accept, configure, per_second, running, whole_life
 from gatekeeper.gate.senders import Sender
 from gatekeeper.readers import native
 from gatekeeper.rules.access import Actor, Role
@@ -112,12 +111,12 @@ async def timed_ms(gate, operation, fields):
     return statistics.median(times), len(items)
 
 
-async def answers(url, records):
-    async with running(url) as gate:
+async def answers(config, url, records):
+    async with running(config) as gate:
         await sample(gate)
         rulebook = gate.store.in_force.rulebook
     copies = multiply(url, rulebook, records)
-    async with running(url) as gate:
+    async with running(config) as gate:
         # All are about the oldest copy, which a search from the newest record comes to last.
         [asked] = (await gate.call(AUDITOR, "search", {"type": "sending", "limit": 1})).items
         newest, oldest = f"{copies:04x}", "0001"
@@ -144,12 +143,12 @@ async def answers(url, records):
             print(f"    {operation} {name}: {ms:,.0f} ms, {rows} rows")
 
 
-async def cost(url):
+async def cost(config, rounds):
     """By turns on one gate, since a machine's speed drifts. CPU time is that of this process."""
-    async with running(url) as gate:
+    async with running(config) as gate:
         for name, clients in (("one at a time", 1), ("200 at a time", 200)):
             rates, cpu = {True: [], False: []}, {True: [], False: []}
-            for indexed in (True, False) * 7:
+            for indexed in (True, False) * rounds:
                 extend = index.extend if indexed else lambda *_: None
                 await gate.store.write(_skip_what_is_not_indexed)
                 with mock.patch.object(index, "extend", extend):
@@ -173,20 +172,10 @@ def _skip_what_is_not_indexed(tx):
         tx.connection.execute(log_blocks.insert(), last)
 
 
-def measure(new_database, records):
-    asyncio.run(cost(new_database()))
-    asyncio.run(answers(new_database(), max(records, 10_000)))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", type=int, default=1_000_000)
-    parser.add_argument("--only", choices=["sqlite", "postgresql"])
-    options = parser.parse_args()
-    for name, new_database in each_database(options.only):
-        print(name)
-        measure(new_database, options.records)
-
-
-if __name__ == "__main__":
-    main()
+def run(bench):
+    """The auditor's searches and questions, on a log of a million records."""
+    for kind in bench.databases():
+        print(kind.name)
+        asyncio.run(cost(configure(bench.directory(), kind.new()).config, bench.size(7, 1) or 1))
+        config = configure(bench.directory(), url := kind.new()).config
+        asyncio.run(answers(config, url, max(bench.size(1_000_000, 0), 10_000)))

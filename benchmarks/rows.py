@@ -1,0 +1,102 @@
+"""The rows that a real gate wrote, and a bare driver with which to write more like them."""
+
+import re
+import sqlite3
+from collections import defaultdict
+
+import psycopg
+
+from gatekeeper.store.database import SQLITE
+
+TABLES = ("effects", "log", "notices")  # where each effect has rows of its own
+_COPY = "\x01"  # where a copy puts its number
+# The start of each id, hash and mark, and the start of the number in an invoice, a payee or a run.
+_ITS_OWN = re.compile(
+    r"(?<![0-9a-zA-Z])[0-9a-f]{4}([0-9a-f])(?=[0-9a-f]{11})"
+    r'|(?<=A-)|(?<=payee-)|(?<=step-)|(?<="run":")|^(?=[0-9]{1,9}$)'
+)
+
+
+def marked(value, keep=()):
+    """Text in which `copied` changes all that two effects do not share, but for `keep`."""
+
+    def mark(found):
+        if not found[1]:
+            return _COPY
+        if value.startswith(keep, found.start()):
+            return found[0]
+        return f"{_COPY}{int(found[1], 16) ^ 1:x}"  # so that no copy has an id of the original's
+
+    return _ITS_OWN.sub(mark, value) if isinstance(value, str) else value
+
+
+def copied(row, copy, seqs):
+    """Copy number `copy` of a marked row, `seqs` further along the log."""
+    own = f"{copy * 40_503 % 2**16:04x}"  # each once, and in no order, as hashes come
+    row = {k: v.replace(_COPY, own) if type(v) is str else v for k, v in row.items()}
+    row["seq"] += seqs
+    return row
+
+
+class Bare:
+    """sqlite3 or psycopg, as durable as the gate, and with nothing on top."""
+
+    def __init__(self, url):
+        self.sqlite = url.startswith(SQLITE)
+        if self.sqlite:
+            self.connection = sqlite3.connect(url.removeprefix(SQLITE))
+            for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON"):
+                self.connection.execute(f"PRAGMA {pragma}")
+        else:
+            self.connection = psycopg.connect(url)
+        self._slot = "?" if self.sqlite else "%s"
+
+    def read(self, table):
+        cursor = self.connection.execute(f"SELECT * FROM {table}")
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in cursor]
+
+    def sample(self):
+        """By table, the marked rows of every effect."""
+        found = {table: self.read(table) for table in TABLES}
+        found["log"] = [record for record in found["log"] if record["effect"]]
+        policies = tuple({record["policy"] for record in found["log"]})
+        return {
+            table: [
+                {name: marked(value, policies) for name, value in row.items()}
+                for row in sorted(rows, key=lambda row: row["seq"])
+            ]
+            for table, rows in found.items()
+        }
+
+    def insert(self, table, rows):
+        names, cursor = ", ".join(f'"{name}"' for name in rows[0]), self.connection.cursor()
+        values = [tuple(row.values()) for row in rows]
+        if self.sqlite or len(rows) < 16:
+            slots = ", ".join([self._slot] * len(rows[0]))
+            cursor.executemany(f"INSERT INTO {table} ({names}) VALUES ({slots})", values)
+        else:
+            with cursor.copy(f"COPY {table} ({names}) FROM STDIN") as copy:
+                for row in values:
+                    copy.write_row(row)
+
+    def update(self, table, rows):
+        """The last key of a row says which it is."""
+        *changed, key = (f'"{name}" = {self._slot}' for name in rows[0])
+        statement = f"UPDATE {table} SET {', '.join(changed)} WHERE {key}"
+        self.connection.cursor().executemany(statement, [tuple(row.values()) for row in rows])
+
+    def commit(self, last_record):
+        head = {"log_seq": last_record["seq"], "log_hash": last_record["hash"], "id": 1}
+        self.update("head", [head])
+        self.connection.commit()
+
+    def close(self):
+        self.connection.close()
+
+
+def by(key, rows):
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row)
+    return groups
