@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Self, TypeVar
 
-from fastapi import Request
+from starlette.requests import Request
 
 from gatekeeper import readers
 from gatekeeper.rules import exact, limits
@@ -50,14 +50,9 @@ class Bodies:
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._threads = asyncio.Semaphore(_PARSED_AT_ONCE)
 
-    @contextlib.contextmanager
-    def holding(self, request: Request, by: str, *, urgent: bool = False) -> Iterator["Body"]:
+    def holding(self, request: Request, by: str, *, urgent: bool = False) -> "Body":
         """Until the request is answered. A name's events cannot take its receipts' room."""
-        body = Body(request, self, by, urgent)
-        try:
-            yield body
-        finally:
-            self.room.give_back((by, urgent), body.held_bytes)
+        return Body(request, self, by, urgent)
 
     async def in_a_thread(self, by: str, work: Callable[[bytes], T], raw: bytes) -> T:
         """Only one body of each name is in line for a thread, so names take turns."""
@@ -69,6 +64,13 @@ class Body:
     def __init__(self, request: Request, bodies: Bodies, by: str, urgent: bool) -> None:
         self._request, self._bodies, self._by, self._urgent = request, bodies, by, urgent
         self.held_bytes = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.held_bytes:
+            self._bodies.room.give_back((self._by, self._urgent), self.held_bytes)
 
     async def read(self, parse: Callable[[bytes], T]) -> T:
         return await self._parsed(await self._raw(limits.BODY_BYTES), parse)

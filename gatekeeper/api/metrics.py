@@ -5,6 +5,8 @@ there at zero from the first scrape, so that `increase` sees its first count. A 
 the database at each scrape, so every node gives the same, but for those about its own files.
 """
 
+import functools
+
 from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, generate_latest
 
 from gatekeeper.api import access_metrics, gate_metrics
@@ -32,9 +34,10 @@ class Metrics:
         self._batch = own.histogram(
             "commit_commands", "Commands that shared one commit.", buckets=(1, 2, 4, 16, 64, 256)
         )
-        self._answers = own.counter(
+        answers = own.counter(
             "http_requests", "HTTP requests that this node has answered.", "operation", "status"
         )
+        self._answers = functools.cache(answers.labels)  # finding one costs more than counting
         self._parts = (
             EffectMetrics(own),
             PeopleMetrics(own),
@@ -44,7 +47,7 @@ class Metrics:
         store.listeners.append(self._committed)
 
     def answered(self, operation: str, status: int) -> None:
-        self._answers.labels(operation, status).inc()
+        self._answers(operation, status).inc()
 
     async def render(self, actor: Actor) -> bytes:
         def measure(snapshot: Snapshot) -> bytes:

@@ -1,14 +1,11 @@
-"""The OpenAPI document.
-
-FastAPI cannot infer it: bodies bypass its JSON parser, which would round their numbers.
-"""
+"""The OpenAPI document, from the routes and what each operation takes and gives."""
 
 from functools import cache
 from importlib.metadata import version
 
 import msgspec
 
-from gatekeeper.gate.gate import OPERATIONS
+from gatekeeper.gate.gate import OPERATIONS, Operation
 from gatekeeper.monitor.views import Receipt
 from gatekeeper.routes import EVENTS, METRICS, ROUTES, TRACES, Route
 from gatekeeper.rules import views
@@ -23,11 +20,6 @@ _EVENTS = (
 )
 _SECONDS = {"description": "Seconds.", "required": True, "schema": {"type": "integer"}}
 _RETRY_AFTER = {"headers": {"Retry-After": _SECONDS}}
-_SUCCESSES = {
-    "request": {"201": "A new effect. A denied one is `rejected`.", "200": "A duplicate."},
-    "rewind": {"201": "Its scope is frozen, and the rewind has begun."},
-    "freeze": {"201": "The freeze is in force."},
-}
 
 
 @cache
@@ -54,12 +46,7 @@ def document() -> Args:
 
 
 def _operation(name: str, route: Route) -> Args:
-    content = _content("application/json", OPERATIONS[name].gives)
-    successes = {
-        status: {"description": meaning, "content": content}
-        for status, meaning in _SUCCESSES.get(name, {"200": "Done."}).items()
-    }
-    described = _guarded(name, route, successes)
+    described = _guarded(name, route, _successes(OPERATIONS[name]))
     schema = OPERATIONS[name].takes.model_json_schema(ref_template=_SCHEMAS + "{model}")
     schema.pop("$defs", None)
     fields, required = schema["properties"], schema.pop("required", [])
@@ -75,6 +62,16 @@ def _operation(name: str, route: Route) -> Args:
         body = {"application/json": {"schema": schema | {"required": required}}}
         described["requestBody"] = {"required": bool(required), "content": body}
     return described
+
+
+def _successes(operation: Operation) -> Args:
+    content = _content("application/json", operation.gives)
+    if operation.tabular:
+        content["text/csv"] = {}
+    meanings = {"201": "Created."} if operation.creates else {"200": "Done."}
+    if operation.creates and operation.gives is views.Effect:
+        meanings = {"201": "A new effect. A denied one is `rejected`.", "200": "A duplicate."}
+    return {status: {"description": said, "content": content} for status, said in meanings.items()}
 
 
 def _guarded(name: str, route: Route, successes: Args) -> Args:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from fastapi import FastAPI
+from starlette.applications import Starlette
 
 from gatekeeper.channels import Channel
 from gatekeeper.config.settings import Settings
@@ -12,13 +12,13 @@ from gatekeeper.rules.rulebook import SLACK
 
 
 class Pages:
-    def __init__(self, app: FastAPI, gate: Gate) -> None:
+    def __init__(self, app: Starlette, gate: Gate) -> None:
         self._app, self._gate = app, gate
         self._first = len(app.router.routes)
 
     def prepare(self, settings: Settings, channels: dict[str, Channel]) -> Callable[[], None]:
         """Make them aside, which may fail. Return the step that serves them, which cannot."""
-        aside = FastAPI(openapi_url=None)
+        aside = Starlette()
         aside.state = self._app.state
         mount(aside, self._gate, settings)
         if settings.slack:

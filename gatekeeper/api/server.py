@@ -16,7 +16,8 @@ import uvicorn
 from prometheus_client import CollectorRegistry
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from gatekeeper.api.app import create_app, problem
+from gatekeeper.api.answers import problem
+from gatekeeper.api.app import create_app
 from gatekeeper.api.pages import Pages
 from gatekeeper.config.load import Configuration
 from gatekeeper.gate.loading import Occasion

@@ -3,11 +3,12 @@
 import json
 from urllib.parse import parse_qsl
 
-from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse
 from slack_sdk import signature
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 
-from gatekeeper.api.app import answering
+from gatekeeper.api.app import add_route
 from gatekeeper.api.bodies import raw_body
 from gatekeeper.channels import Channel
 from gatekeeper.clock import Clock
@@ -26,7 +27,7 @@ class _GateTime(signature.Clock):
         return self._clock.wall_ms() / SECOND
 
 
-def mount(app: FastAPI, channel: Channel) -> None:
+def mount(app: Starlette, channel: Channel) -> None:
     """With Socket Mode there is no route at all."""
     assert isinstance(channel, SlackChannel)
     if (secret := channel.settings.signing_secret) is None:
@@ -51,5 +52,4 @@ def mount(app: FastAPI, channel: Channel) -> None:
         answer = await channel.handler.take(payload)
         return JSONResponse(answer) if answer else Response()
 
-    endpoint = answering("slack", take, app.state.metrics)
-    app.add_api_route(PATH, endpoint, methods=["POST"], name="slack")
+    add_route(app, "slack", "POST", PATH, take)

@@ -56,10 +56,17 @@ class Operation:
     gives: type
     run: Callable[[Any, Actor, Any], Any]
     how: Literal["read", "wait", "write", "urgent", "sign", "long", "reload"]
+    creates: bool = False
+    tabular: bool = False  # its pages can be had as CSV
+
+    def created(self, answer: Any) -> bool:
+        """Of another agent's duplicate, the answer is not even a whole view."""
+        whole = isinstance(answer, self.gives)
+        return self.creates and whole and not getattr(answer, "duplicate", False)
 
 
 OPERATIONS = {
-    "request": Operation(inputs.Request, views.Effect, effects.request, "write"),
+    "request": Operation(inputs.Request, views.Effect, effects.request, "write", creates=True),
     "list": Operation(inputs.List, views.EffectPage, queries.list_, "read"),
     "get": Operation(inputs.Get, views.Effect, queries.get, "wait"),
     "queue": Operation(inputs.Queue, views.Queue, queries.queue, "read"),
@@ -74,13 +81,13 @@ OPERATIONS = {
     "heartbeat": Operation(inputs.Heartbeat, views.Effect, effects.heartbeat, "urgent"),
     "complete": Operation(inputs.Complete, views.Effect, effects.complete, "urgent"),
     "resolve": Operation(inputs.Resolve, views.Effect, effects.resolve, "write"),
-    "freeze": Operation(inputs.Freeze, views.Freeze, freezes.freeze, "urgent"),
+    "freeze": Operation(inputs.Freeze, views.Freeze, freezes.freeze, "urgent", creates=True),
     "freezes": Operation(inputs.Input, views.FreezePage, queries.freezes, "read"),
     "unfreeze": Operation(inputs.One, views.Freeze, freezes.unfreeze, "write"),
     "backlog": Operation(inputs.Backlog, views.Backlog, freezes.backlog, "read"),
     "budgets": Operation(inputs.Budgets, views.SpendingPage, budgets.list_, "read"),
     "plan": Operation(rewinds.Planned, rewind_views.Plan, rewinds.plan, "read"),
-    "rewind": Operation(rewinds.Asked, rewind_views.Rewind, rewinds.begin, "long"),
+    "rewind": Operation(rewinds.Asked, rewind_views.Rewind, rewinds.begin, "long", creates=True),
     "rewinds": Operation(inputs.Page, rewind_views.RewindPage, rewinds.list_, "read"),
     "get_rewind": Operation(rewinds.Read, rewind_views.Rewind, rewinds.get, "read"),
     "ledger": Operation(ledger.Listed, rewind_views.Ledger, ledger.list_, "read"),
@@ -96,8 +103,8 @@ OPERATIONS = {
     ),
     "get_quarantine": Operation(inputs.One, quarantines.Quarantine, quarantines.get, "read"),
     "log": Operation(inputs.Log, views.LogPage, queries.read_log, "read"),
-    "search": Operation(search.Search, views.LogPage, search.page, "read"),
-    "ask": Operation(questions.Asked, questions.Answers, questions.answer, "read"),
+    "search": Operation(search.Search, views.LogPage, search.page, "read", tabular=True),
+    "ask": Operation(questions.Asked, questions.Answers, questions.answer, "read", tabular=True),
     "erase": Operation(erasures.Asked, erasures.Erasure, erasures.erase, "long"),
     "reload": Operation(loading.Asked, loading.Reloaded, lambda *_: None, "reload"),
     "report": Operation(report.Period, Report, report.report, "read"),

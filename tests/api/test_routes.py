@@ -276,7 +276,7 @@ def test_an_unknown_route_or_method_is_a_problem_too(gate):
 
     assert refusal(gate.get("/v1/efects")) == (404, "no_such_route")
     assert (wrong_method.status, wrong_method.headers["Allow"]) == (405, "POST")
-    assert gate.send("PUT", "/v1/effects").headers["Allow"] == "GET, POST"
+    assert gate.send("PUT", "/v1/effects").headers["Allow"] == "GET, HEAD, POST"
 
 
 def test_the_openapi_document_is_valid_and_names_every_route(gate):
