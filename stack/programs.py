@@ -16,12 +16,13 @@ class StackFailed(Exception):
     pass
 
 
-def find(name: str) -> Path | None:
+def find(name: str, package: str = "") -> Path | None:
     """The one on the PATH, or else conda-forge's. None if there is no micromamba to fetch it."""
     if found := shutil.which(name):
         return Path(found)
+    package = package or f"{name}={_VERSIONS[name]}"
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    prefix = cache / "gatekeeper" / f"{name}-{_VERSIONS[name]}"
+    prefix = cache / "gatekeeper" / package.replace("=", "-")
     program, whole = prefix / "bin" / name, prefix / "installed"
     if whole.exists():
         return program
@@ -32,8 +33,8 @@ def find(name: str) -> Path | None:
         if not whole.exists():
             shutil.rmtree(prefix, ignore_errors=True)
             create = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix)]
-            package = ["--override-channels", "-c", "conda-forge", f"{name}={_VERSIONS[name]}"]
-            done = subprocess.run([*create, *package], capture_output=True, text=True)
+            source = ["--override-channels", "-c", "conda-forge", package]
+            done = subprocess.run([*create, *source], capture_output=True, text=True)
             if done.returncode:
                 raise StackFailed(f"micromamba could not fetch {name}.\n{done.stderr[-3000:]}")
             whole.touch()
