@@ -29,6 +29,7 @@ ASSUMPTIONS = (
     "What nobody turned down gets any further approval or PASS that it needs, once its window "
     "ends.",
     "The gate is always up, each notice arrives at once, and freezes are those that were made.",
+    "Both sets of policies are applied by the rules of this release.",
     "Requests that the gate refused as bad are not in the log. Undos are left out.",
 )
 _EXAMPLES = 3

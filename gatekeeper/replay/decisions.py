@@ -18,6 +18,7 @@ from gatekeeper.rules.effect import Twin
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.rulebook import CONSOLE
 from gatekeeper.rules.times import format_time
+from gatekeeper.rules.version import RULES_VERSION
 
 _IN_THE_CONSOLE = ("notice_delivered", CONSOLE)
 # No one command writes as many records, nor as many before the one that names it.
@@ -49,6 +50,8 @@ class Replay:
     blocked: Counter[str] = field(default_factory=Counter)  # records, by `Gap`
     first_blocked: int | None = None
     problems: list[str] = field(default_factory=list)  # of the chain
+    rules_version: int = RULES_VERSION
+    other_rules: dict[int, str] = field(default_factory=dict)  # each version, and its last decision
 
 
 class Replayer:
@@ -96,14 +99,18 @@ class Replayer:
             self._decide(record)
 
     def _next(self) -> Logged:
-        return self._ahead.popleft()
+        record = self._ahead.popleft()
+        if record.effect and self._gaps.by_other_rules(record):
+            version = self._past.rules_version_of(record)
+            self._result.other_rules[version] = format_time(record.wall_ms, "milliseconds")
+        return record
 
     def _follow(self, record: Logged) -> None:
         gap = Gap.RESTS_ON_ERASED if record.erased else None
         try:
             self._past.follow(record)
         except UNSOUND:
-            gap = gap or Gap.UNREADABLE
+            gap = gap or self._not_understood(record)
         if record.type == "rulebook_installed":
             self._gaps.rulebook = gap
         elif record.type == "event":
@@ -146,9 +153,12 @@ class Replayer:
                 if nearest[1] is None or same > nearest[0]:
                     nearest = same, change
         except UNSOUND:
-            self._gaps.lose(first, Gap.UNREADABLE)
-            return self._block(self._next(), Gap.UNREADABLE)
+            self._gaps.lose(first, gap := self._not_understood(first))
+            return self._block(self._next(), gap)
         return self._diverge(first, *nearest)
+
+    def _not_understood(self, record: Logged) -> Gap:
+        return Gap.OTHER_RULES if self._gaps.by_other_rules(record) else Gap.UNREADABLE
 
     def _overtake(self, id_: str, twin: Twin) -> None:
         cause, later = self._last, self._past.effects.get(id_)

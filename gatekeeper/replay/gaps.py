@@ -5,6 +5,7 @@ from enum import StrEnum
 from gatekeeper.replay.past import Past
 from gatekeeper.replay.records import Logged
 from gatekeeper.rules.repeats import RECENT_MS
+from gatekeeper.rules.version import RULES_VERSION
 
 _WORDINGS = ("requested", "revised")
 _NAMING_AN_EFFECT = ("twin", "undoes", "undo", "repeat_of")
@@ -13,6 +14,7 @@ _NAMING_AN_EFFECT = ("twin", "undoes", "undo", "repeat_of")
 class Gap(StrEnum):
     ERASED = "erased"
     RESTS_ON_ERASED = "rests_on_erased"
+    OTHER_RULES = "other_rules"
     AFTER_DIVERGENCE = "after_divergence"
     UNREADABLE = "unreadable"
 
@@ -24,7 +26,11 @@ class Gaps:
         self.events: Gap | None = None
         self._effects: dict[str, Gap] = {}
         self._spenders: dict[str | None, Gap] = {}  # actions, of which some effect is lost
-        self._erased_ms: dict[str | None, int] = {}  # by action, an erased effect's last record
+        self._last_lost: dict[str | None, tuple[int, Gap]] = {}  # by action: when, and why
+        self._inherited: set[str | None] = set()  # effects on which other rules have decided
+
+    def by_other_rules(self, record: Logged) -> bool:
+        return self._past.rules_version_of(record) != RULES_VERSION
 
     def lose(self, record: Logged, gap: Gap) -> None:
         """Its effect cannot be followed from here on."""
@@ -32,8 +38,8 @@ class Gaps:
         self._past.effects.drop(record.effect)
         gap = self._effects.setdefault(record.effect, gap)
         self._spenders.setdefault(record.action, gap)
-        if gap is Gap.RESTS_ON_ERASED:
-            self._erased_ms[record.action] = record.wall_ms
+        if gap in (Gap.RESTS_ON_ERASED, Gap.OTHER_RULES):
+            self._last_lost[record.action] = record.wall_ms, gap
 
     def of_effect(self, record: Logged) -> Gap | None:
         """Why nothing can be said of this record's effect."""
@@ -42,21 +48,27 @@ class Gaps:
         return Gap.RESTS_ON_ERASED if record.erased and record.type in _WORDINGS else None
 
     def behind_a_match(self, record: Logged) -> Gap | None:
-        """It came out the same, but the live gate had more to go on."""
+        """It came out the same, but the live gate had other rules, or more to go on."""
+        if self.by_other_rules(record):
+            self._inherited.add(record.effect)
+            return Gap.OTHER_RULES
         if record.action in self._past.unknown_subjects.values():
             return Gap.RESTS_ON_ERASED
         policy = self._past.in_force.rulebook.policies.get(record.action or "")
         if record.type not in _WORDINGS or policy is None:
             return None
-        if (last_ms := self._erased_ms.get(record.action)) is not None and (
+        last_ms, gap = self._last_lost.get(record.action, (0, None))
+        if gap and (
             policy.remember is None or record.wall_ms < last_ms + max(policy.remember, RECENT_MS)
         ):
-            return Gap.RESTS_ON_ERASED  # it may have been a repeat of that one
+            return gap  # it may have been a repeat of that one
         gap = self._in_budgets(record)
         return None if gap is Gap.AFTER_DIVERGENCE else gap
 
     def behind_a_mismatch(self, records: list[Logged], types: set[str]) -> Gap | None:
         """`records` end with the one that differs. `types` are its own and the recomputed one."""
+        if self.by_other_rules(records[0]) or records[0].effect in self._inherited:
+            return Gap.OTHER_RULES
         named = (record.data.get(key) for record in records for key in _NAMING_AN_EFFECT)
         if lost := [id_ for id_ in named if isinstance(id_, str) and id_ in self._effects]:
             return self._effects[lost[0]]

@@ -35,6 +35,7 @@ class Past:
         self.in_force = World(Moment(0, 0), Rulebook(), accounts=self.accounts)
         self.rewound_by: dict[str, str] = {}
         self.unknown_subjects: dict[str, str] = {}  # in quarantine but erased: each one's action
+        self._rules_version = 1  # the first, where a log names none
         self._lifted: list[tuple[int, Freeze]] = []
         self._subjects: dict[str, tuple[str, str, str | None]] = {}
         self._subjects_changed = False
@@ -50,6 +51,11 @@ class Past:
     def world_of(self, record: Logged) -> World:
         hearing = msgspec.convert(record.data, Hearing) if "deaf_ms" in record.data else None
         return self.world(record.wall_ms, record.gate_ms, hearing)
+
+    def rules_version_of(self, record: Logged) -> int:
+        """A record names its own only if the rulebook in force came from another release."""
+        version = record.data.get("rules_version", self._rules_version)
+        return version if isinstance(version, int) else 0
 
     def keep(self, effect: Effect) -> None:
         before, rulebook = self.effects.put(effect), self.in_force.rulebook
@@ -69,6 +75,7 @@ class Past:
         self.accounts.now_ms = record.wall_ms
         match record.type:
             case "rulebook_installed":
+                self._rules_version = self.rules_version_of(record)
                 self.install(rulebook_in(record))
             case "frozen":
                 made = {"id": data["freeze"], "by": "", "reason": "", "created_ms": record.wall_ms}

@@ -21,7 +21,7 @@ UNSOUND = (
 
 _MILLISECOND = timedelta(milliseconds=1)
 _HEAD = ("type", "actor", "effect", "state", "policy", "action", "agent", "run")
-_OF_THE_MOMENT = Hearing.__struct_fields__
+_OF_THE_MOMENT = (*Hearing.__struct_fields__, "rules_version")
 
 
 class Logged(Struct):

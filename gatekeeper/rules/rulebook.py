@@ -18,6 +18,7 @@ from gatekeeper.rules.schema import Duration, Mistake, Model
 from gatekeeper.rules.templates import Slot, misfits
 from gatekeeper.rules.text import quoted
 from gatekeeper.rules.times import format_duration
+from gatekeeper.rules.version import RULES_VERSION
 from gatekeeper.rules.watching import Source
 
 CONSOLE, SLACK, EMAIL = "console", "slack", "email"
@@ -71,10 +72,11 @@ class Rulebook(Model):
     called_reviewers: tuple[str, ...] = ()
     limits: Quotas = Quotas()
     canary: Canary | None = None  # apart from `policies`, so that nothing lists or offers it
+    rules_version: int = RULES_VERSION  # of the node that put it in force
 
     @cached_property
     def document(self) -> exact.Args:
-        return self.model_dump(exclude_defaults=True)
+        return self.model_dump(exclude_defaults=True) | {"rules_version": self.rules_version}
 
     @property
     def all_policies(self) -> dict[str, Policy]:

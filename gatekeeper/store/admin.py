@@ -25,10 +25,11 @@ def install_rulebook(transaction: Transaction, rulebook: Rulebook, by: str | Non
         effects.recheck_pending(transaction.flush(), changed)
         transaction.commit.timers = True
     digests = {action: policy.digest for action, policy in rulebook.policies.items()}
+    data = {"policies": digests, "rules_version": rulebook.rules_version}
     row = {"seq": transaction.log_seq + 1, "document": documents.write(rulebook.document)}
     transaction.change_what_is_in_force(
         insert(rulebooks).values(row),
-        Record("rulebook_installed", by, data={"policies": digests}, content=rulebook.document),
+        Record("rulebook_installed", by, data=data, content=rulebook.document),
     )
     transaction.accounts.follow(old, rulebook)
     endpoints.follow(transaction, old)

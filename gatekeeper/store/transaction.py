@@ -19,6 +19,7 @@ from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.repeats import Asking
 from gatekeeper.rules.rulebook import CONSOLE, DECISIONS
 from gatekeeper.rules.schedule import Schedule, schedule
+from gatekeeper.rules.version import RULES_VERSION
 from gatekeeper.rules.world import Freeze, Hearing
 from gatekeeper.store import (
     accounts,
@@ -212,6 +213,8 @@ class Transaction(Snapshot):
         deafens = self.world.rulebook.socket or self.world.hearing.deaf_ms
         if record.effect and deafens:  # or its window could not be replayed
             record = structs.replace(record, data=record.data | structs.asdict(self.world.hearing))
+        if record.effect and self.world.rulebook.rules_version != RULES_VERSION:  # mid-upgrade
+            record = structs.replace(record, data=record.data | {"rules_version": RULES_VERSION})
         self.log_seq += 1
         salt = secrets.token_hex(16) if record.content else ""
         entry = chain.link(

@@ -16,6 +16,7 @@ from gatekeeper.rules.text import counted, listed, visible
 _GAPS = {
     Gap.ERASED: "erased",
     Gap.RESTS_ON_ERASED: "of decisions that may rest on erased ones",
+    Gap.OTHER_RULES: "that another version of the rules decided, or that may rest on those",
     Gap.AFTER_DIVERGENCE: "that follow from a divergence",
     Gap.UNREADABLE: "that could not be understood",
 }
@@ -38,7 +39,16 @@ def decisions(replay: Replay) -> Iterator[str]:
         for gap, words in _GAPS.items():
             if count := replay.blocked[gap]:
                 yield f"  {counted(count, 'record')} {words}"
+    if replay.blocked[Gap.OTHER_RULES]:
+        yield from _other_rules(replay)
     yield from _problems(replay.problems)
+
+
+def _other_rules(replay: Replay) -> Iterator[str]:
+    yield f"\nThis release has version {replay.rules_version} of the rules, and judges no other."
+    for version, until in replay.other_rules.items():
+        yield f"  Version {version} last decided at {until}."
+    yield "Replay that part with the release that wrote it, or skip it with --since or --until."
 
 
 def _divergence(found: Divergence) -> Iterator[str]:
