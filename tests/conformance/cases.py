@@ -261,7 +261,8 @@ def unreachable_at_the_resume(t):
 
 
 # What does not apply to any framework's own approvals.
-WITHOUT_A_GATE = dict.fromkeys(
-    ("killed_before_the_checkpoint", "unreachable_at_the_call", "unreachable_at_the_resume"),
-    "there is no gate",
-)
+WITHOUT_A_GATE = {
+    "killed_before_the_checkpoint",
+    "unreachable_at_the_call",
+    "unreachable_at_the_resume",
+}

@@ -75,7 +75,7 @@ class Step:
 
 class Driver(ABC):
     key: str  # in test ids, such as "langchain" or "langchain_own"
-    table: str  # the heading of its table in the docs, such as "LangChain"
+    table: str  # its name in the docs' tables, such as "LangChain"
     gated = True  # False for a framework's own approvals, whose faults are only recorded
     has_words = True  # False where a call that happened gives a program just its result
     cannot: dict[str, str] = {}  # by a case's function name: why it does not apply, in a few words

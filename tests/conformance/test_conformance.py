@@ -36,7 +36,9 @@ def trial(request, driver, story, tmp_path, monkeypatch):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
 @pytest.mark.parametrize("driver", DRIVERS, ids=lambda driver: driver.key)
 def test_case(request, driver, case):
-    if why := (driver.cannot | ({} if driver.gated else WITHOUT_A_GATE)).get(case.__name__):
+    if not driver.gated and case.__name__ in WITHOUT_A_GATE:
+        cell = "No gate"
+    elif why := driver.cannot.get(case.__name__):
         cell = f"Does not apply: {why}"
     else:
         case(trial := request.getfixturevalue("trial"))
@@ -44,7 +46,7 @@ def test_case(request, driver, case):
         cell = trial.outcome
 
     if os.environ.get("REWRITE_TABLE"):
-        table.rewrite(table.place(driver, case), cell, CASES)
-    assert table.read().get(table.place(driver, case)) == cell, (
+        table.rewrite(driver, case, cell)
+    assert table.read(driver, case) == cell, (
         "docs/explanation/conformance.md is out of date. Run this test with REWRITE_TABLE=1."
     )
