@@ -1,27 +1,32 @@
 """Limits on attempts to sign in. Each node counts for itself, in memory."""
 
 import hashlib
-
-from limits import RateLimitItemPerMinute
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
+import time
 
 _MOST_COUNTED = 10_000
+_WINDOW_SECONDS = 60
 
 
 class Attempts:
     def __init__(self, per_minute: int) -> None:
-        self._limit, self._counts = RateLimitItemPerMinute(per_minute), MemoryStorage()
-        self._limiter = FixedWindowRateLimiter(self._counts)
+        self._most = per_minute
+        self._counts: dict[str, tuple[int, float]] = {}  # how many, and when their minute ends
 
     def allow(self, *who: str) -> bool:
         """Count one more, and say whether it is within the limit."""
-        if len(self._counts.storage) >= _MOST_COUNTED:
-            self._counts.reset()  # to refuse newcomers instead would let a flood lock people out
-        return self._limiter.hit(self._limit, _key(who))
+        if len(self._counts) >= _MOST_COUNTED:
+            self._counts.clear()  # to refuse newcomers instead would let a flood lock people out
+        count, ends = self._minute(who)
+        self._counts[_key(who)] = count + 1, ends
+        return count < self._most
 
     def used_up(self, *who: str) -> bool:
-        return not self._limiter.test(self._limit, _key(who))
+        return self._minute(who)[0] >= self._most
+
+    def _minute(self, who: tuple[str, ...]) -> tuple[int, float]:
+        now = time.monotonic()
+        count, ends = self._counts.get(_key(who), (0, now))
+        return (count, ends) if now < ends else (0, now + _WINDOW_SECONDS)
 
 
 def _key(who: tuple[str, ...]) -> str:

@@ -8,9 +8,10 @@ from gatekeeper.channels import Undelivered
 from gatekeeper.config.settings import Settings
 from gatekeeper.console.attempts import Attempts
 from gatekeeper.console.browser import HOME, SIGN_IN, console_path
+from gatekeeper.extras import needing
 from gatekeeper.gate import sign_ins
 from gatekeeper.mail.smtp import Email, Smtp
-from gatekeeper.rules.errors import BadInput, GatekeeperError
+from gatekeeper.rules.errors import GatekeeperError
 from gatekeeper.rules.times import MINUTE
 from gatekeeper.store.store import Store
 
@@ -65,15 +66,8 @@ def owner(settings: Settings, address: str) -> str | None:
 def provider(settings: Settings) -> "Provider | None":
     if settings.oidc is None:
         return None
-    try:
+    with needing("oidc", 'The key "oidc"'):
         from gatekeeper.console.provider import Provider
-    except ModuleNotFoundError as error:
-        if str(error.name).partition(".")[0] not in ("authlib", "httpx2", "joserfc"):
-            raise
-        raise BadInput(
-            'The key "oidc" needs the `oidc` extra. In Gatekeeper\'s checkout, run: '
-            "pip install '.[oidc]'"
-        ) from None
     return Provider(settings.oidc, settings.base_url + CALLBACK_PATH)
 
 

@@ -14,6 +14,7 @@ from sqlalchemy import URL
 from gatekeeper.drill import launcher
 from gatekeeper.drill.children import Child
 from gatekeeper.drill.proxy import Proxy
+from gatekeeper.extras import needing
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.text import visible
 from gatekeeper.store.urls import SQLITE
@@ -59,12 +60,8 @@ class Postgres:
     """The user's server. Only databases that are made here are written, altered or dropped."""
 
     def __init__(self, url: str) -> None:
-        try:
+        with needing("postgres", "PostgreSQL"):
             import psycopg
-        except ImportError:
-            raise BadInput(
-                "PostgreSQL needs its driver. Install Gatekeeper with the `postgres` extra."
-            ) from None
         self._driver = psycopg
         try:
             scheme, _, rest = url.partition("://")

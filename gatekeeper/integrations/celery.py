@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 from wsgiref.types import WSGIApplication
 
-from gatekeeper.integrations._extras import needing
+from gatekeeper.extras import needing
 
 with needing("celery"):
     from celery import Celery, Task, signals

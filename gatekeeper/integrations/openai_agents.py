@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gatekeeper.integrations._extras import needing
+from gatekeeper.extras import needing
 
 with needing("openai-agents"):
     from agents import (

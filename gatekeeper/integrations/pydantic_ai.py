@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatekeeper.integrations._extras import needing
+from gatekeeper.extras import needing
 
 with needing("pydantic-ai"):
     from pydantic_ai import (

@@ -1,7 +1,5 @@
 """The destinations that a configuration asks for."""
 
-from importlib.util import find_spec
-
 from gatekeeper.config import messaging
 from gatekeeper.config.settings import Settings
 from gatekeeper.destinations import Destination
@@ -9,7 +7,7 @@ from gatekeeper.destinations.http import HttpDestination
 from gatekeeper.destinations.http_settings import HttpSettings
 from gatekeeper.destinations.plugin import PluginDestination, PluginDestinationSettings
 from gatekeeper.destinations.settings import DestinationSettings
-from gatekeeper.rules.errors import BadInput
+from gatekeeper.extras import needing
 
 
 def destinations_for(settings: Settings) -> dict[str, Destination]:
@@ -27,12 +25,8 @@ def destination_for(own: DestinationSettings) -> Destination:
 
         return SlackDestination(own)
     if isinstance(own, messaging.KafkaDestinationSettings):
-        if find_spec("aiokafka") is None:
-            raise BadInput(
-                "A Kafka destination needs the `kafka` extra. In Gatekeeper's checkout, run: "
-                "pip install '.[kafka]'"
-            )
-        from gatekeeper.kafka.destination import KafkaDestination
+        with needing("kafka", "A Kafka destination"):
+            from gatekeeper.kafka.destination import KafkaDestination
 
         return KafkaDestination(own)
     if isinstance(own, PluginDestinationSettings):

@@ -1,15 +1,15 @@
-"""Connections and transactions. All that differs between SQLite and PostgreSQL is here."""
+"""Connections and transactions. With `bulk.py`, all that differs between the two databases."""
 
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from operator import itemgetter
 from typing import Any
 
 import filelock
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 from sqlalchemy.engine import ExceptionContext
 
+from gatekeeper.extras import needing
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.text import visible
 from gatekeeper.store.urls import SQLITE
@@ -17,7 +17,6 @@ from gatekeeper.store.urls import SQLITE
 READERS = 4
 _PATIENCE_SECONDS = 10
 _PURGE_PATIENCE_MS = 200
-_WORTH_A_COPY = 16
 _READ_ONLY = "25006"
 _MIGRATION_LOCK = 0x6761_7465  # any number will do, as long as every node takes the same
 
@@ -122,24 +121,6 @@ def _file_at(path: str) -> tuple[int, int] | None:
     return found.st_dev, found.st_ino
 
 
-def insert_many(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
-    """Rows with the same keys. PostgreSQL takes many at several times the speed by COPY."""
-    if connection.dialect.name == "sqlite" or len(rows) < _WORTH_A_COPY:
-        if rows:
-            connection.execute(table.insert(), rows)
-        return
-    driver: Any = connection.connection.driver_connection
-    columns = ", ".join(f'"{name}"' for name in rows[0])
-    statement, values = f"COPY {table.name} ({columns}) FROM STDIN", itemgetter(*rows[0])
-    errors = connection.dialect.loaded_dbapi.Error
-    try:
-        with driver.cursor() as cursor, cursor.copy(statement) as copy:
-            for row in rows:
-                copy.write_row(values(row))
-    except errors as error:
-        raise exc.DBAPIError.instance(statement, None, error, errors) from None
-
-
 def _engine(url: URL | str, **connect_args: Any) -> Engine:
     # Parameters hold agents' arguments, which must not reach a log by way of an exception.
     return create_engine(
@@ -157,7 +138,7 @@ def _sqlite(path: str) -> Engine:
         except OSError as error:
             raise BadInput(f"{path}: cannot create the database: {error.strerror}.") from None
     url = URL.create("sqlite", database=path)
-    engine = _engine(url, timeout=_PATIENCE_SECONDS, isolation_level=None)
+    engine = _engine(url, timeout=_PATIENCE_SECONDS, isolation_level=None, cached_statements=512)
 
     @event.listens_for(engine, "connect")
     def be_durable(connection: Any, _: object) -> None:
@@ -169,17 +150,13 @@ def _sqlite(path: str) -> Engine:
 
 
 def _postgresql(url: str) -> Engine:
-    try:
+    with needing("postgres", "PostgreSQL"):
         engine = _engine(
             "postgresql+psycopg://" + url.partition("://")[2],
             connect_timeout=_PATIENCE_SECONDS,
             tcp_user_timeout=3000 * _PATIENCE_SECONDS,
             client_encoding="utf8",
         )
-    except ImportError:
-        raise BadInput(
-            "PostgreSQL needs its driver. Install Gatekeeper with the `postgres` extra."
-        ) from None
 
     @event.listens_for(engine, "connect")
     def be_durable(connection: Any, _: object) -> None:

@@ -1,6 +1,7 @@
 """Signing in with a token, and what guards every page once someone has."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -202,8 +203,20 @@ def test_a_flood_of_addresses_is_forgotten_and_locks_nobody_out(monkeypatch):
 
     assert all(limit.allow(f"2001:db8::{n:x}") for n in range(500))
 
-    assert len(limit._counts.storage) <= 50
+    assert len(limit._counts) <= 50
     assert [limit.allow("a newcomer") for _ in range(2)] == [True, False]
+
+
+def test_attempts_are_allowed_again_a_minute_after_the_first(monkeypatch):
+    limit, now = attempts.Attempts(2), SimpleNamespace(monotonic=lambda: 100)
+    monkeypatch.setattr(attempts, "time", now)
+    assert [limit.allow("dana") for _ in range(3)] == [True, True, False]
+
+    now.monotonic = lambda: 159
+    assert (limit.used_up("dana"), limit.allow("dana")) == (True, False)
+
+    now.monotonic = lambda: 160
+    assert (limit.used_up("dana"), limit.allow("dana")) == (False, True)
 
 
 def test_a_form_that_is_huge_or_garbled_is_refused_in_words(site):

@@ -12,6 +12,7 @@ import typer
 
 from gatekeeper.cli import output
 from gatekeeper.cli.options import Json
+from gatekeeper.extras import needing
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.text import counted, visible
 
@@ -92,10 +93,8 @@ def drill(
 
 
 def _kafka(bootstrap: str) -> "Kafka":
-    try:
+    with needing("kafka", "--kafka"):
         from gatekeeper.drill.topics import Kafka
-    except ModuleNotFoundError:
-        raise BadInput("--kafka needs Gatekeeper to be installed with its `kafka` extra.") from None
     return Kafka(bootstrap)
 
 

@@ -9,6 +9,7 @@ import typer
 
 from gatekeeper.cli import output
 from gatekeeper.cli.options import Json
+from gatekeeper.extras import needing
 from gatekeeper.rules import limits
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.text import counted, visible
@@ -55,12 +56,8 @@ def mcp(
     if run is not None and not (0 < len(run) <= limits.RUN_CHARS and visible(run) == run):
         raise BadInput(f"--run takes up to {limits.RUN_CHARS} printable characters.")
     target = read_target(server or [], env or [], header or [])
-    try:
+    with needing("mcp", "The proxy"):
         from gatekeeper.integrations._mcp import process, upstream
-    except ModuleNotFoundError:
-        raise BadInput(
-            "The proxy needs the `mcp` extra. In Gatekeeper's checkout, run: pip install '.[mcp]'"
-        ) from None
     process.log_to_stderr()
     if draft:
         from gatekeeper.integrations._mcp import drafts

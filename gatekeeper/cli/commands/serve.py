@@ -6,6 +6,7 @@ import typer
 
 from gatekeeper.cli import options
 from gatekeeper.cli.options import Config, Drop
+from gatekeeper.extras import needing
 from gatekeeper.rules.errors import BadInput
 
 Listen = Annotated[
@@ -28,15 +29,8 @@ def worker(listen: Listen = None, drop: Drop = None, config: Config = None) -> N
     from gatekeeper.api import server
     from gatekeeper.config.load import load
 
-    try:
+    with needing("kafka", "The worker"):
         from gatekeeper.streams.worker import Worker
-    except ModuleNotFoundError as error:
-        if str(error.name).partition(".")[0] not in ("aiokafka", "faust", "mode"):
-            raise
-        raise BadInput(
-            "The worker needs the `kafka` extra. In Gatekeeper's checkout, run: "
-            "pip install '.[kafka]'"
-        ) from None
     path = options.config_path(config)
     configuration = load(path)
     settings = configuration.settings
