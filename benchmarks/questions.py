@@ -15,7 +15,7 @@ from gatekeeper.readers import native
 from gatekeeper.rules.access import Actor, Role
 from gatekeeper.rules.tags import to_ms
 from gatekeeper.rules.times import MINUTE, format_time
-from gatekeeper.store import database, index, tables
+from gatekeeper.store import bulk, database, index, tables
 from gatekeeper.store.search import BLOCK, blocks_indexed
 from gatekeeper.store.tables.chain import log_blocks
 
@@ -63,7 +63,7 @@ def multiply(url, rulebook, records):
         first = copy * head.log_seq
         with stored.write() as connection:
             for table, rows in samples.items():
-                database.insert_many(connection, table, [_copy(row, copy, first) for row in rows])
+                bulk.insert(connection, table, [_copy(row, copy, first) for row in rows])
             last = _copy(samples[tables.log][-1], copy, first)["hash"]
             began, written = time.process_time(), range(first + 1, first + head.log_seq + 1)
             index.extend(connection, rulebook, bytes.fromhex(head.secret), written)
@@ -176,6 +176,6 @@ def run(bench):
     """The auditor's searches and questions, on a log of a million records."""
     for kind in bench.databases():
         print(kind.name)
-        asyncio.run(cost(configure(bench.directory(), kind.new()).config, bench.size(7, 1) or 1))
+        asyncio.run(cost(configure(bench.directory(), kind.new()).config, bench.size(7, 1)))
         config = configure(bench.directory(), url := kind.new()).config
-        asyncio.run(answers(config, url, max(bench.size(1_000_000, 0), 10_000)))
+        asyncio.run(answers(config, url, bench.size(1_000_000, 10_000)))

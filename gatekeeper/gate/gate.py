@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from gatekeeper.gate import (
     budgets,
@@ -43,6 +43,8 @@ from gatekeeper.rules.text import listed
 from gatekeeper.store.commands import weight_of
 from gatekeeper.store.store import Store
 from gatekeeper.store.transaction import Snapshot
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +138,7 @@ class Gate:
             case "read":
                 return await self.store.read(run, by=by)
             case "wait":
-                return await self._wait(run, given, by)
+                return await self._wait(run, actor, given)
             case "sign":
                 await self.store.read(run, by=by)  # only checks the token
                 return await self.signer.checkpoint()
@@ -159,18 +161,25 @@ class Gate:
         """Put a rulebook in force, for every node that shares the database."""
         await self.store.write(lambda tx: loading.install(tx, rulebook))
 
-    async def _wait(
-        self, get: Callable[[Snapshot], tuple[Any, bool]], given: inputs.Get, by: str
-    ) -> Any:
+    async def _wait(self, get: Callable[[Snapshot], T], actor: Actor, given: inputs.Get) -> T:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + min(given.wait, limits.WAIT_SECONDS)
-        with self.waiters.watching(given.id) as changed:
+
+        def over(snapshot: Snapshot) -> bool:
+            return queries.wait_is_over(snapshot, actor, given.id)
+
+        def look(snapshot: Snapshot) -> tuple[T, bool, int]:
+            return get(snapshot), over(snapshot), snapshot.log_seq
+
+        with self.waiters.watching(given.id, over) as watch:
             while True:
-                changed.clear()
-                view, over = await self.store.read(get, by=by)
-                if over or self.waiters.dismissed or loop.time() >= deadline:
+                watch.changed.clear()
+                view, done, seen_seq = await self.store.look(look, about=given.id, by=actor.name)
+                if done or self.waiters.dismissed or loop.time() >= deadline:
                     return view
-                await self.waiters.until(changed, deadline, by)
+                await self.waiters.until(watch.changed, deadline, actor.name)
+                if watch.after and watch.after.log_seq > seen_seq:
+                    return get(watch.after)
 
 
 def authorize(actor: Actor, route: Route) -> None:

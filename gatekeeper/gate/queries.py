@@ -16,10 +16,15 @@ from gatekeeper.store.transaction import Snapshot
 logger = logging.getLogger("gatekeeper")
 
 
-def get(snapshot: Snapshot, actor: Actor, given: inputs.Get) -> tuple[Any, bool]:
-    """The effect, and whether a wait on it is over."""
-    effect, world = find(snapshot, actor, given.id), snapshot.world
-    return present.effect_for(actor, effect, world), present.can_act(actor, effect, world)
+def get(snapshot: Snapshot, actor: Actor, given: inputs.Get) -> Any:
+    return present.effect_for(actor, find(snapshot, actor, given.id), snapshot.world)
+
+
+def wait_is_over(snapshot: Snapshot, actor: Actor, id_: str) -> bool:
+    effect = snapshot.effect(id_)
+    if effect is None or not actor.knows_of(effect):
+        return True
+    return present.can_act(actor, effect, snapshot.world)
 
 
 def list_(snapshot: Snapshot, actor: Actor, given: inputs.List) -> views.EffectPage:

@@ -2,19 +2,33 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from gatekeeper.rules.errors import Unavailable
 from gatekeeper.rules.fairness import Shares
-from gatekeeper.store.transaction import Commit
+from gatekeeper.store.transaction import Aftermath, Commit, Snapshot
+
+
+class Watch:
+    def __init__(self, id_: str, over: Callable[[Snapshot], bool]) -> None:
+        self.id, self._over = id_, over
+        self.changed = asyncio.Event()
+        self.after: Aftermath | None = None  # of the commit that ended the wait, to save a read
+
+    def hear(self, after: Aftermath | None) -> None:
+        after = after if after and after.effect(self.id) else None
+        wakes = after is None or self._over(after)
+        self.after = after if wakes else None  # or each long wait would keep a batch in memory
+        if wakes:
+            self.changed.set()
 
 
 class Waiters:
     def __init__(self) -> None:
         self.dismissed = False
         self._room = Shares(math.inf)
-        self._events: dict[str, set[asyncio.Event]] = {}
+        self._watches: dict[str, set[Watch]] = {}
 
     @property
     def room(self) -> float:
@@ -26,15 +40,15 @@ class Waiters:
         self._room.free = room
 
     @contextmanager
-    def watching(self, id_: str) -> Iterator[asyncio.Event]:
-        event = asyncio.Event()
-        self._events.setdefault(id_, set()).add(event)
+    def watching(self, id_: str, over: Callable[[Snapshot], bool]) -> Iterator[Watch]:
+        watch = Watch(id_, over)
+        self._watches.setdefault(id_, set()).add(watch)
         try:
-            yield event
+            yield watch
         finally:
-            self._events[id_].discard(event)
-            if not self._events[id_]:
-                del self._events[id_]
+            self._watches[id_].discard(watch)
+            if not self._watches[id_]:
+                del self._watches[id_]
 
     async def until(self, changed: asyncio.Event, deadline: float, by: str) -> None:
         if not self._room.take(by):
@@ -49,9 +63,9 @@ class Waiters:
             self._room.give_back(by)
 
     def wake(self, commit: Commit) -> None:
-        for id_ in self._events if commit.anything else commit.effects:
-            for event in self._events.get(id_, ()):
-                event.set()
+        for id_ in self._watches if commit.anything else commit.effects:
+            for watch in self._watches.get(id_, ()):
+                watch.hear(None if commit.anything else commit.after)
 
     def dismiss(self) -> None:
         """Answer every wait now, as the node is shutting down."""

@@ -39,7 +39,7 @@ class Looker(Service):
 
         def take(effect: Effect) -> None:
             change, taken = read_back.begin(effect, tx.world, address=address, account=account)
-            tx.reschedule(tx.apply(change))
+            tx.apply(change, due=True)
             if taken:
                 begun.append(change.effect)
 

@@ -55,7 +55,7 @@ class Sender(Service):
             change = life.release(
                 effect, tx.world, lease=lease, address=address, account=self._account
             )
-            tx.reschedule(tx.apply(change))
+            tx.apply(change, due=True)
             if not change.refusal:
                 released.append(change.effect)
 

@@ -23,7 +23,7 @@ class Timers(Service):
 def _advance_what_is_due(tx: Transaction) -> int | None:
     now = tx.world.now
     due = effects.due(tx.flush(), now, _PASS)
-    for_each(tx, due, lambda effect: tx.reschedule(tx.apply(life.advance(effect, tx.world))))
+    for_each(tx, due, lambda effect: tx.apply(life.advance(effect, tx.world), due=True))
     wall_ms, gate_ms, unsettled = effects.next_due(tx.flush())
     # The clock is stored only while something is timed by it, so an idle gate writes nothing.
     tx.saves_head |= gate_ms is not None or unsettled

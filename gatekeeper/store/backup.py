@@ -6,8 +6,8 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, Table, Text, delete, inspect, select, update
 
 from gatekeeper.rules.errors import BadInput
-from gatekeeper.store import migrations
-from gatekeeper.store.database import Database, insert_many
+from gatekeeper.store import bulk, migrations
+from gatekeeper.store.database import Database
 from gatekeeper.store.tables import head
 from gatekeeper.store.urls import SQLITE
 
@@ -38,7 +38,7 @@ def copy(source: Database, target: Database) -> int:
             writing.execute(delete(table))
             with reading.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE)) as rows:
                 for some in rows.mappings().partitions():
-                    insert_many(writing, table, [dict(row) for row in some])
+                    bulk.insert(writing, table, [dict(row) for row in some])
         writing.execute(update(head).values(epoch=head.c.epoch + epoch + 1))
         return writing.scalar(select(head.c.log_seq)) or 0
 

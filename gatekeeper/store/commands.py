@@ -1,4 +1,4 @@
-"""The commands that wait for a commit. Names take turns, and none can fill the queue."""
+"""The commands that wait for a transaction. Names take turns, and none can fill the queue."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,7 +9,6 @@ from gatekeeper.rules import limits
 from gatekeeper.rules.effect import Request
 from gatekeeper.rules.errors import Unavailable
 from gatekeeper.rules.fairness import Shares, Turns
-from gatekeeper.store.transaction import Transaction
 
 _BATCH = 256
 
@@ -21,7 +20,7 @@ def weight_of(size_bytes: int) -> int:
 
 @dataclass(slots=True)
 class Command:
-    run: Callable[[Transaction], Any]
+    run: Callable[[Any], Any]
     about: str | Request | None
     by: str | None
     urgent: bool
@@ -33,9 +32,9 @@ class Command:
 
 
 class Queue:
-    def __init__(self) -> None:
+    def __init__(self, room: float) -> None:
         self._turns: Turns[Command] = Turns()
-        self._room = Shares(limits.QUEUED_COMMANDS)
+        self._room = Shares(room)
 
     def __bool__(self) -> bool:
         return bool(self._turns)
@@ -52,12 +51,17 @@ class Queue:
             room -= batch[-1].weight
         return batch
 
-    def settle(self, command: Command) -> None:
-        """Answer one that was taken, or give it its place back."""
-        if command.put_off:
+    def settle(self, batch: list[Command]) -> None:
+        """Answer those that were taken, or give them their places back."""
+        later = [command for command in batch if command.put_off]
+        for command in batch:
+            if not command.put_off:
+                self._answer(command)
+        for command in reversed(later):
             command.put_off = False
             self._turns.put_back(command.by, command)
-            return
+
+    def _answer(self, command: Command) -> None:
         self._room.give_back(command.by)
         if command.answer.done():
             return  # the caller went away

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from gatekeeper.monitor.dossier import Case, Clue, Clues, Dossier
 from gatekeeper.monitor.event import EARLIEST_US, LATEST_US, Event
 from gatekeeper.rules import exact
-from gatekeeper.store import database, documents
+from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables import clues, events
 
 c = clues.c
@@ -24,7 +24,7 @@ _AFTER = select(func.min(c.time_us)).where(_ONE, c.time_us > bindparam("time"))
 _TALLY = select(c.label, func.count()).where(*_SPAN).group_by(c.label)
 _MANY = (
     select(c.dossier, _DOCUMENT, c.label)
-    .where(c.dossier.in_(bindparam("names", expanding=True)))
+    .where(bulk.among(c.dossier, "names"))
     .order_by(c.dossier)
     .limit(bindparam("most"))
 )
@@ -40,7 +40,7 @@ def add(connection: Connection, filed: Mapping[str, Clues]) -> None:
         for name, new in filed.items()
         for c in new
     ]
-    database.insert_many(connection, clues, rows)
+    bulk.insert(connection, clues, rows)
 
 
 def short(connection: Connection, names: Collection[str]) -> dict[str, Clues]:
@@ -49,7 +49,7 @@ def short(connection: Connection, names: Collection[str]) -> dict[str, Clues]:
     unread = set(names)
     while unread:
         most = _CLUES_EACH * (len(unread) + _CLUES_EACH)
-        rows = connection.execute(_MANY, {"names": list(unread), "most": most}).all()
+        rows = connection.execute(_MANY, {"names": unread, "most": most}).all()
         cut_off = rows[-1].dossier if len(rows) == most else None
         for name, document, label in rows:
             unread.discard(name)

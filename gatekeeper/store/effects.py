@@ -27,10 +27,9 @@ from sqlalchemy import (
 from gatekeeper.rules import canary, repeats
 from gatekeeper.rules.effect import Effect, Moment
 from gatekeeper.rules.repeats import KIN, LOOKALIKES, Asking
-from gatekeeper.rules.schedule import Schedule
 from gatekeeper.rules.states import PENDING, UNFINISHED, State
 from gatekeeper.rules.world import Freeze
-from gatekeeper.store import documents
+from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables import effects
 from gatekeeper.store.tables.rewinds import steps
 
@@ -41,12 +40,12 @@ IS_AN_UNDO = exists().where(steps.c.undo == c.id, steps.c.rewind + "" == c.run)
 
 _AT_ONCE = 100
 _STANDS = c.stands == literal_column("1")  # a literal, or the partial indexes go unused
-_BY_ID = select(c.id, c.document).where(c.id.in_(bindparam("ids", expanding=True)))
+_BY_ID = select(c.id, c.document).where(bulk.among(c.id, "ids"))
 _MOST_USED_MARKS = 2_000
 _SAID_NO = c.no_at_ms.is_not(None)
 _USED_MARKS = union_all(
     *(
-        select(column).where(column.in_(bindparam(column.name, expanding=True)), *where)
+        select(column).where(bulk.among(column, column.name), *where)
         for column, *where in (
             [c.identity],
             [c.folded, _STANDS],
@@ -57,14 +56,13 @@ _USED_MARKS = union_all(
         )
     )
 ).limit(_MOST_USED_MARKS)
-_INSERT = effects.insert()
-_UPDATE = update(effects).where(c.id == bindparam("target"))
 _NEXT_DUE = select(
     *(
         select(func.min(column)).where(column.is_not(None)).scalar_subquery()
         for column in (c.due_wall_ms, c.due_gate_ms)
     ),
-    exists().where(c.state == State.SENDING.value) | exists().where(c.look_up_at_ms.is_not(None)),
+    exists().where(c.state == State.SENDING.value)
+    | exists().where(c.destination > "", c.look_up_at_ms.is_not(None)),
 )
 _DUE_WALL, _DUE_GATE = (
     select(c.id).where(column <= bindparam("now")).order_by(column).limit(bindparam("most"))
@@ -79,7 +77,7 @@ _TO_LOOK_UP = (
 
 
 def by_id(connection: Connection, ids: Collection[str]) -> dict[str, str]:
-    return {row.id: row.document for row in connection.execute(_BY_ID, {"ids": list(ids)})}
+    return {row[0]: row[1] for row in connection.execute(_BY_ID, {"ids": ids}).all()}
 
 
 def sharing_a_mark(connection: Connection, asking: Asking) -> list[Effect]:
@@ -287,56 +285,6 @@ def recheck_pending(connection: Connection, actions: Collection[str]) -> None:
 def postpone(connection: Connection, id_: str, until_ms: int) -> None:
     values = dict.fromkeys(("due_gate_ms", "send_at_ms", "look_up_at_ms"))
     connection.execute(update(effects).where(c.id == id_).values(due_wall_ms=until_ms, **values))
-
-
-def save(
-    connection: Connection, changed: Collection[tuple[Effect, Schedule]], new: dict[str, int]
-) -> None:
-    """`new` gives the `seq` of each effect that has no row yet."""
-    inserts, updates = [], []
-    for effect, schedule in changed:
-        row = _changing_columns(effect, schedule)
-        if effect.id in new:
-            inserts.append(row | _fixed_columns(effect, new[effect.id]))
-        else:
-            updates.append(row | {"target": effect.id})
-    if inserts:
-        connection.execute(_INSERT, inserts)
-    if updates:
-        connection.execute(_UPDATE, updates)
-
-
-def _fixed_columns(effect: Effect, seq: int) -> dict[str, Any]:
-    return {
-        "seq": seq,
-        "id": effect.id,
-        "action": effect.request.action,
-        "agent": effect.request.agent,
-        "run": effect.request.run,
-        "identity": effect.marks.identity,
-        "generation": effect.generation,
-        "folded": effect.marks.folded,
-        "run_mark": effect.marks.run,
-        "created_ms": effect.created_ms,
-    }
-
-
-def _changing_columns(effect: Effect, schedule: Schedule) -> dict[str, Any]:
-    return {
-        "lookalike": effect.marks.lookalike,
-        "destination": effect.terms.destination,
-        "state": effect.state.value,
-        "stands": int(effect.stands),
-        "waiting_for": f" {' '.join(effect.waiting_for)} ",
-        "no_at_ms": effect.no_at_ms,
-        "due_wall_ms": schedule.due_wall_ms,
-        "due_gate_ms": schedule.due_gate_ms,
-        "send_at_ms": schedule.send_at_ms,
-        "look_up_at_ms": schedule.look_up_at_ms,
-        "left_ms": effect.left_ms,
-        "released_key": effect.key if effect.attempt else None,
-        "document": documents.write(effect),
-    }
 
 
 def _make_due(connection: Connection, *where: ColumnElement[bool]) -> None:

@@ -4,16 +4,16 @@ from collections.abc import Collection
 from hashlib import blake2b
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from gatekeeper.monitor.event import Event
 from gatekeeper.monitor.views import Answer
-from gatekeeper.store import database, documents
+from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables import events
 
 c = events.c
 
-_KNOWN = select(c.uid, c.digest, c.answer).where(c.uid.in_(bindparam("uids", expanding=True)))
+_KNOWN = select(c.uid, c.digest, c.answer).where(bulk.among(c.uid, "uids"))
 
 
 class Known(NamedTuple):
@@ -29,7 +29,7 @@ Taken = tuple[str, Event, Known]  # with its `uid`
 def known(connection: Connection, uids: Collection[str]) -> dict[str, Known]:
     return {
         uid: Known(digest, documents.read(answer, Answer) if answer else None)
-        for uid, digest, answer in connection.execute(_KNOWN, {"uids": list(uids)})
+        for uid, digest, answer in connection.execute(_KNOWN, {"uids": uids})
     }
 
 
@@ -49,8 +49,14 @@ def run_mark(run: str | None) -> int | None:
 
 def add(connection: Connection, taken: Collection[Taken]) -> None:
     rows = [
-        {"seq": event.line, "uid": uid, "digest": digest, "document": documents.write(event)}
-        | {"run": run_mark(event.run), "answer": answer and documents.write(answer)}
+        {
+            "seq": event.line,
+            "uid": uid,
+            "digest": digest,
+            "document": documents.write(event),
+            "run": run_mark(event.run),
+            "answer": answer and documents.write(answer),
+        }
         for uid, event, (digest, answer) in taken
     ]
-    database.insert_many(connection, events, rows)
+    bulk.insert(connection, events, rows)

@@ -9,15 +9,13 @@ from sqlalchemy import Connection, bindparam, delete, func, literal_column, sele
 from gatekeeper.monitor.dossier import Ruling
 from gatekeeper.monitor.finding import Finding
 from gatekeeper.monitor.incidents import Brief, Group
-from gatekeeper.store import database, documents
+from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables import findings
 
 c = findings.c
 
 _STANDS = c.withdrawn == literal_column("0")  # a literal, or the partial index goes unused
-_OF_MANY = select(c.dossier, c.document).where(
-    c.dossier.in_(bindparam("names", expanding=True)), _STANDS
-)
+_OF_MANY = select(c.dossier, c.document).where(bulk.among(c.dossier, "names"), _STANDS)
 _OF_ONE = select(c.document).where(
     c.dossier == bindparam("name"),
     c.time_us.between(bindparam("since"), bindparam("until")),
@@ -25,13 +23,12 @@ _OF_ONE = select(c.document).where(
 )
 _ORDER = (c.check_name, c.action, c.timed, c.time_us, c.id)
 _BRIEFS = select(*_ORDER, c.agent, c.run, c.subject).where(_STANDS).order_by(*_ORDER)
-_AMONG = c.id.in_(bindparam("ids", expanding=True))
-_IDS_AT_ONCE = 1_000
+_DELETE = delete(findings).where(bulk.among(c.id, "ids"))
 
 
 def of_dossiers(connection: Connection, names: Collection[str]) -> Mapping[str, list[Finding]]:
     found = defaultdict(list)
-    for name, document in connection.execute(_OF_MANY, {"names": list(names)}) if names else ():
+    for name, document in connection.execute(_OF_MANY, {"names": names}) if names else ():
         found[name].append(documents.read(document, Finding))
     return found
 
@@ -60,11 +57,9 @@ def row(seq: int, dossier: str | None, finding: Finding, *, withdrawn: bool) -> 
 
 def save(connection: Connection, rows: list[dict[str, Any]]) -> None:
     """Each replaces what was known of its finding."""
-    rows = list({row["id"]: row for row in rows}.values())
-    for start in range(0, len(rows), _IDS_AT_ONCE):
-        ids = [row["id"] for row in rows[start : start + _IDS_AT_ONCE]]
-        connection.execute(delete(findings).where(_AMONG), {"ids": ids})
-    database.insert_many(connection, findings, rows)
+    if latest := {row["id"]: row for row in rows}:
+        connection.execute(_DELETE, {"ids": list(latest)})
+        bulk.insert(connection, findings, list(latest.values()))
 
 
 def by_id(connection: Connection, id_: str) -> tuple[Finding, bool] | None:

@@ -12,7 +12,7 @@ from gatekeeper.rules import chain, exact, limits
 from gatekeeper.rules.errors import BadInput, Conflict
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.views import Checkpoint
-from gatekeeper.store import database, documents
+from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables import checkpoints, log
 
 _ROWS_AT_ONCE = 32  # a record can hold a megabyte
@@ -32,7 +32,7 @@ def append(connection: Connection, entries: list[Args]) -> None:
         }
         for entry in entries
     ]
-    database.insert_many(connection, log, rows)
+    bulk.insert(connection, log, rows)
 
 
 def page(

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, 
 
 from gatekeeper.rules.change import Look, Notice
 from gatekeeper.rules.rulebook import CONSOLE
-from gatekeeper.store import database, documents
+from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables import notices
 
 c = notices.c
@@ -36,7 +36,7 @@ def add(connection: Connection, new: Collection[tuple[int, Notice]]) -> None:
         | {"delivered_ms": notice.told_ms if notice.channel == CONSOLE else None}
         for seq, notice in new
     ]
-    database.insert_many(connection, notices, rows)
+    bulk.insert(connection, notices, rows)
 
 
 def note_delivered(

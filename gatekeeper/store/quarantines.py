@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, selec
 
 from gatekeeper.monitor.quarantine import QuarantinedSubject, Standing
 from gatekeeper.rules.quarantine import Quarantined
-from gatekeeper.store import database, documents
+from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables.quarantines import quarantined_subjects, quarantines
 
 q, c = quarantines.c, quarantined_subjects.c
@@ -65,7 +65,7 @@ def add_subjects(connection: Connection, by_seq: Mapping[int, QuarantinedSubject
         {"seq": seq, **{name: getattr(subject, name) for name in fixed}, **_changing(subject)}
         for seq, subject in by_seq.items()
     ]
-    database.insert_many(connection, quarantined_subjects, rows)
+    bulk.insert(connection, quarantined_subjects, rows)
 
 
 def save(connection: Connection, subject: QuarantinedSubject) -> None:

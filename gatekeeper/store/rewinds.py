@@ -18,7 +18,7 @@ from sqlalchemy import (
 
 from gatekeeper.rules import canary
 from gatekeeper.rules.rewind import UNDER_WAY, Fate, Rewind, Step
-from gatekeeper.store import database, documents
+from gatekeeper.store import bulk, documents
 from gatekeeper.store.effects import IS_AN_UNDO
 from gatekeeper.store.tables import effects
 from gatekeeper.store.tables.rewinds import rewinds, steps
@@ -80,7 +80,7 @@ def add(connection: Connection, seq: int, rewind: Rewind, of: Sequence[tuple[str
         | {"due": FIRST if unsent else LATER, "fate": str(Fate.TO_STOP if unsent else Fate.TO_UNDO)}
         for position, (about, unsent) in enumerate(of)
     ]
-    database.insert_many(connection, steps, rows)
+    bulk.insert(connection, steps, rows)
 
 
 def save(connection: Connection, rewind: Rewind) -> None:

@@ -1,13 +1,16 @@
 """The store. Commands that arrive while one commit is under way share the next."""
 
 import asyncio
+import math
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Executable, Row, select
 
 from gatekeeper.clock import Clock, Uptime
+from gatekeeper.rules import limits
 from gatekeeper.rules.effect import Moment, Request
 from gatekeeper.rules.errors import GatekeeperError, Unavailable
 from gatekeeper.store import in_force, log, migrations, tables
@@ -40,8 +43,10 @@ class Store:
             raise
         self._writer = Threads(1, "gatekeeper-write")
         self._readers = Threads(READERS, "gatekeeper-read")
-        self._queue, self._urgent = Queue(), Queue()
+        self._queue, self._urgent = Queue(limits.QUEUED_COMMANDS), Queue(limits.QUEUED_COMMANDS)
         self._committing: asyncio.Task[None] | None = None
+        self._looks = Queue(math.inf)  # each is a call that is open, and those are bounded
+        self._looking: asyncio.Task[None] | None = None
         self._seen_seq: int | None = None
 
     async def write(
@@ -71,13 +76,21 @@ class Store:
     async def read(self, query: Callable[[Snapshot], T], *, by: str | None = None) -> T:
         return await asyncio.wrap_future(self._readers.submit_for(by, lambda: self._read(query)))
 
+    async def look(self, query: Callable[[Snapshot], T], *, about: str, by: str) -> T:
+        """As `read`, for a query on one effect. Those that come together share a snapshot."""
+        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._looks.add(Command(query, about, by, False, 1, answer))
+        if self._looking is None or self._looking.done():
+            self._looking = asyncio.create_task(self._look_queued())
+        return await answer
+
     async def purge(self) -> bool:
         """See `Database.purge`. It takes its turn between two commits."""
         return await asyncio.get_running_loop().run_in_executor(self._writer, self._database.purge)
 
     async def close(self) -> None:
-        if self._committing:
-            await self._committing
+        for task in filter(None, (self._looking, self._committing)):
+            await task
         self._writer.shutdown()
         self._readers.shutdown()
         self._database.close()
@@ -97,13 +110,24 @@ class Store:
         except Unavailable as closed:
             for command in batch:
                 command.error = closed
-        # Those that go back do so last first, which keeps their order.
-        later = [command for command in reversed(batch) if command.put_off]
-        for command in [command for command in batch if not command.put_off] + later:
-            (self._urgent if command.urgent else self._queue).settle(command)
+        self._urgent.settle([command for command in batch if command.urgent])
+        self._queue.settle([command for command in batch if not command.urgent])
         for commit in commits:
             for listener in self.listeners:
                 loop.call_soon(listener, commit)
+
+    async def _look_queued(self) -> None:
+        while batch := self._looks.next_batch():
+            try:
+                await self.read(partial(self._look, batch))
+            except Exception as error:
+                for command in batch:
+                    command.error, command.put_off = error, False
+            self._looks.settle(batch)
+
+    def _look(self, batch: list[Command], snapshot: Snapshot) -> None:
+        snapshot.prefetch({str(command.about) for command in batch})
+        self._run_in_time(batch, snapshot, Exception)  # a read spoils nothing for the rest
 
     def _run(self, batch: list[Command]) -> list[Commit]:
         try:
@@ -129,7 +153,7 @@ class Store:
             subjects = [command.about for command in batch]
             transaction.prefetch({about for about in subjects if isinstance(about, str)})
             transaction.prefetch_marks([about for about in subjects if isinstance(about, Request)])
-            self._run_in_time(batch, transaction)
+            self._run_in_time(batch, transaction, GatekeeperError)
             transaction.finish()
         if transaction.saves_head or not self.uptime.counting:
             self.uptime.committed(now.gate_ms, monotonic_ms)
@@ -137,7 +161,9 @@ class Store:
         transaction.commit.commands = sum(not command.put_off for command in batch)
         return transaction.commit
 
-    def _run_in_time(self, batch: list[Command], transaction: Transaction) -> None:
+    def _run_in_time(
+        self, batch: list[Command], snapshot: Snapshot, harmless: type[Exception]
+    ) -> None:
         """However slow the others are, each name has one turn from each queue."""
         deadline_ms, served = self.clock.monotonic_ms() + _BATCH_MS, set()
         for command in batch:
@@ -146,9 +172,9 @@ class Store:
             served.add(turn)
             if not command.put_off:
                 try:
-                    command.result, command.error = command.run(transaction), None
-                except GatekeeperError as refusal:
-                    command.error = refusal
+                    command.result, command.error = command.run(snapshot), None
+                except harmless as error:
+                    command.error = error
 
     def _catch_up(self, transaction: Transaction) -> None:
         """Learn what other processes have changed, so that this one's waiters hear of it."""

@@ -18,7 +18,7 @@ from gatekeeper.rules.effect import Effect, Moment, Request
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.repeats import Asking
 from gatekeeper.rules.rulebook import CONSOLE, DECISIONS
-from gatekeeper.rules.schedule import Schedule, schedule
+from gatekeeper.rules.schedule import schedule
 from gatekeeper.rules.version import RULES_VERSION
 from gatekeeper.rules.world import Freeze, Hearing
 from gatekeeper.store import (
@@ -37,6 +37,7 @@ from gatekeeper.store import (
 from gatekeeper.store.in_force import InForce
 from gatekeeper.store.outbox import Parcel
 from gatekeeper.store.pending import Pending
+from gatekeeper.store.staged import Staged
 
 _SAVE_HEAD = update(tables.head)
 
@@ -77,6 +78,17 @@ class Snapshot:
             return None
 
 
+class Aftermath(Snapshot):
+    """The store as a transaction left it. It has no connection, and knows only what that held."""
+
+    def __init__(self, of: Snapshot) -> None:
+        self.log_seq, self.in_force, self._effects = of.log_seq, of.in_force, of._effects
+        self.world = replace(of.world, accounts=Unspent())
+
+    def effect(self, id_: str) -> Effect | None:
+        return self._effects.get(id_)
+
+
 @dataclass(slots=True)
 class Commit:
     """What one transaction did, for those who wait on it."""
@@ -89,6 +101,7 @@ class Commit:
     channels: set[str] = field(default_factory=set)
     timers: bool = False  # some were brought forward
     rewinds: bool = False  # some have more to do
+    after: Aftermath | None = None
 
 
 class Transaction(Snapshot):
@@ -100,8 +113,7 @@ class Transaction(Snapshot):
         self.commit = Commit()
         self.saves_head = False
         self._first_seq = self.log_seq + 1
-        self._changed: dict[str, tuple[Effect, Schedule]] = {}
-        self._new: dict[str, int] = {}
+        self._staged = Staged()
         self._changed_marks: set[str | None] = set()
         self._unused_marks: set[str] = set()
         self._entries: list[dict[str, Any]] = []
@@ -112,12 +124,12 @@ class Transaction(Snapshot):
         self._stale: set[str] = set()
         self._moved_in_rewinds: set[str] = set()
 
-    def apply(self, change: Change) -> Effect:
-        """Stage a change, with its records and notices."""
+    def apply(self, change: Change, *, due: bool = False) -> Effect:
+        """Stage a change, with its records and notices. One that was `due` gets new timers."""
         effect, before = change.effect, self._effects.get(change.effect.id)
         if change.new:
-            self._new[effect.id] = self.log_seq + 1
-        if change.records or effect is not before:
+            self._staged.begin(effect.id, self.log_seq + 1)
+        if due or change.records or effect is not before:
             self.reschedule(effect)
         for record in change.records:
             self.record(record)
@@ -194,7 +206,7 @@ class Transaction(Snapshot):
         self.pending.follow(self._effects.get(effect.id), effect)
         self._changed_marks |= touched
         self._unused_marks -= touched
-        self._changed[effect.id] = (effect, timers)
+        self._staged.put(self._effects.get(effect.id), effect, timers)
         self._effects[effect.id] = effect
         self.saves_head = True
         self.commit.effects.add(effect.id)
@@ -292,8 +304,7 @@ class Transaction(Snapshot):
 
     def flush(self) -> Connection:
         """Write what is staged, and return the connection, on which a query will now see it."""
-        if self._changed:
-            effects.save(self.connection, self._changed.values(), self._new)
+        self._staged.save(self.connection)
         if self._entries:
             log.append(self.connection, self._entries)
         if self._notices or self._looks or self._stale:
@@ -305,7 +316,7 @@ class Transaction(Snapshot):
             self._moved_in_rewinds = set()
         if self._dropped_parcels:
             outbox.remove(self.connection, self._dropped_parcels)
-        self._changed, self._new, self._changed_marks = {}, {}, set()
+        self._changed_marks = set()
         self._entries, self._parcels, self._dropped_parcels = [], [], []
         return self.connection
 
@@ -329,3 +340,5 @@ class Transaction(Snapshot):
             self.connection.execute(
                 _SAVE_HEAD, head | head_of_log | structs.asdict(self.world.hearing)
             )
+        self.commit.after = Aftermath(self)
+        del self.world, self.accounts  # a cycle, which would keep the batch until a collection

@@ -11,7 +11,7 @@ from gatekeeper.client.backend import Backend
 from gatekeeper.client.embedded import call_gate, report_to_gate
 from gatekeeper.config.load import Configuration
 from gatekeeper.destinations import Destination
-from gatekeeper.gate import inputs, queries
+from gatekeeper.gate import queries
 from gatekeeper.node.node import Node
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.exact import Args
@@ -65,11 +65,10 @@ class Rig:
 
     async def wait(self, actor: Actor, id_: str, ms: int) -> None:
         """As `advance`, but only until `actor` can act on the effect."""
-        get, store = inputs.Get(id=id_), self.node.gate.store
+        store = self.node.gate.store
         while ms > 0:
             await self._step(0)
-            _, over = await store.read(lambda snapshot: queries.get(snapshot, actor, get))
-            if over:
+            if await store.read(lambda snapshot: queries.wait_is_over(snapshot, actor, id_)):
                 return
             ms -= await self._step(ms)
 

@@ -130,7 +130,7 @@ def test_closing_a_client_ends_its_waits(config):
     effect = agent.request(ACTION, {"invoice": "A-7"})
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(agent.wait, effect.id, 60)
-        eventually(lambda: agent._session.backend._node.gate.waiters._events)
+        eventually(lambda: agent._session.backend._node.gate.waiters._watches)
         agent.close()
 
         with pytest.raises(GatekeeperError, match="closed"):

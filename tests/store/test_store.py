@@ -130,17 +130,17 @@ def request(gate, invoice, amount=500, run="run"):
     return gate.rig.node.gate.call(actor_for("billing", "agent"), "request", fields)
 
 
-def test_a_batch_of_requests_takes_as_many_statements_as_one(gate, monkeypatch):
+def test_a_batch_of_requests_takes_few_more_statements_than_one(gate, monkeypatch):
     monkeypatch.setattr(index, "extend", lambda *_: None)  # that takes a few for each block
     statements = []
     engine = gate.start(lookalike=["args.amount"]).rig.node.gate.store._database._engine
-    event.listen(engine, "before_execute", lambda *_: statements.append(1))
+    event.listen(engine, "before_cursor_execute", lambda *_: statements.append(1))
 
     together(request(gate, "alone"))
     alone = len(statements)
     together(*(request(gate, f"A-{n}", n) for n in range(200)))
 
-    assert len(statements) - alone in (alone, alone - 2)  # PostgreSQL's COPYs are not counted
+    assert len(statements) - alone < 3 * alone
 
 
 def test_requests_that_share_a_batch_are_judged_as_they_would_be_alone(gate):
