@@ -25,7 +25,7 @@ class Sender(Service):
         super().__init__()
         self._store, self._name, self.destination = store, name, destination
         self._contract, self._warned, self._closed = contract, False, False
-        self._last_agent = ""
+        self._last_agent, self._released_ms = "", 0
         self._account = destination.account if isinstance(destination, ReadsBack) else ""
 
     async def run_once(self) -> int | None:
@@ -35,7 +35,7 @@ class Sender(Service):
             return None
         released, due_ms = await self._store.write(partial(self._release, room))
         for effect in released:
-            self.start_job(self._send(effect))
+            self.start_job(self._send(effect, self._released_ms))
         return due_ms
 
     async def close(self) -> None:
@@ -48,7 +48,7 @@ class Sender(Service):
         now_ms = tx.world.now.wall_ms
         queue = send_queue.next_for(tx.flush(), self._name, room, now_ms, self._last_agent)
         self._last_agent = queue.last_agent  # only whose turn it is, so a rollback does no harm
-        released = []
+        released, self._released_ms = [], self._store.clock.monotonic_ms()
 
         def last_check(effect: Effect) -> None:
             lease, address = new_id("lease"), self.destination.address
@@ -83,9 +83,9 @@ class Sender(Service):
             )
         return True
 
-    async def _send(self, effect: Effect) -> None:
+    async def _send(self, effect: Effect, released_ms: int) -> None:
         try:
-            await self._keep(effect, await self._attempt(effect))
+            await self._keep(effect, await self._attempt(effect, released_ms))
         except Runaway as runaway:
             why = "it timed out, and may still be running"
             try:
@@ -113,9 +113,11 @@ class Sender(Service):
 
         await write_patiently(self._store, store, about=effect.id)
 
-    async def _attempt(self, effect: Effect) -> Receipt:
+    async def _attempt(self, effect: Effect, released_ms: int) -> Receipt:
         assert effect.attempt is not None
-        if self._store.clock.wall_ms() - effect.attempt.started_ms >= life.LEASE_MARGIN_MS:
+        clock = self._store.clock  # one can be set back, and the other misses a suspend
+        since_ms = clock.wall_ms() - effect.attempt.started_ms, clock.monotonic_ms() - released_ms
+        if max(since_ms) >= life.LEASE_MARGIN_MS:
             # The attempt could outlive its lease, and arrive after a person has resolved it.
             return Receipt(Outcome.UNSENT, "this node was paused before it could send")
         try:

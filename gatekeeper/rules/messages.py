@@ -109,6 +109,8 @@ def _already_asked(effect: Effect) -> str:
 
 
 def _if_changed(effect: Effect) -> str:
+    if effect.state is State.IN_DOUBT:  # a repeat now may well be a second payment
+        return f"{_advice(effect)}."
     return (
         f"If things have changed since, ask with repeat_of={effect.id} and a person will decide; "
         "otherwise do not ask again."
@@ -167,8 +169,9 @@ def _waits(effect: Effect, waits: tuple[str, ...], release_at_ms: int | None) ->
         "quarantine": "its subject to be cleared from quarantine",
         "turn": "the undos of newer effects",
     }
-    waits = tuple(wait for wait in waits if wait != "budget")  # its reason says so
-    text = listed([words.get(w) or f"a PASS from {w.removeprefix('review:')}" for w in waits])
+    # A budget is among the reasons. The window goes last, or "until" would seem to cover the rest.
+    named = sorted((wait for wait in waits if wait != "budget"), key=lambda wait: wait == "window")
+    text = listed([words.get(w) or f"a PASS from {w.removeprefix('review:')}" for w in named])
     return f"{text} ({'; '.join(effect.terms.reasons)})" if effect.terms.reasons else text
 
 

@@ -43,7 +43,7 @@ def approvers(effect: Effect, world: World) -> tuple[str, ...]:
 
 def on_call_so_far(effect: Effect, world: World) -> dict[str, tuple[str, ...]]:
     """A handover neither voids an approval nor takes the buttons from someone who was told."""
-    return {name: _now_or_since([name], effect, world) for name in _rotas(effect, world)}
+    return {name: _now_or_since((name,), effect, world) for name in _rotas(effect, world)}
 
 
 def next_handover_ms(effect: Effect, world: World) -> int | None:
@@ -116,8 +116,10 @@ def _rotas(effect: Effect, world: World) -> list[str]:
     return [n for n in world.rulebook.names(effect.request.action) if n in world.rulebook.rotas]
 
 
-def _now_or_since(names: Iterable[str], effect: Effect, world: World) -> tuple[str, ...]:
+def _now_or_since(names: tuple[str, ...], effect: Effect, world: World) -> tuple[str, ...]:
     earlier = effect.clearance.on_call
+    if not (earlier or world.rulebook.rotas):
+        return world.rulebook.everyone(names)
     people = (p for name in names for p in (*earlier.get(name, ()), *world.members(name)))
     return tuple(filter(world.rulebook.knows, dict.fromkeys(people)))
 

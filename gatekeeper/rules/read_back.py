@@ -115,7 +115,7 @@ def weigh(change: Change, world: World, number: int, sighting: Sighting) -> Stat
 def heard_late(change: Change, world: World) -> None:
     """An attempt was still under way just now, so the delay starts again."""
     if was := change.effect.read_back:
-        _note(change, quiet_ms=max(was.quiet_ms, world.now.wall_ms))
+        _note(change, quiet_ms=max(was.quiet_ms, world.now.wall_ms, was.begun_ms))
         _note(change, quiet_gate_ms=max(was.quiet_gate_ms, world.now.gate_ms))
 
 

@@ -133,7 +133,10 @@ class Rulebook(Model):
         return (name,) if name == STAND_IN else self._directory.get(name, ())
 
     def everyone(self, names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(person for name in names for person in self.members(name)))
+        if (names := tuple(names)) not in self._everyone:
+            people = (person for name in names for person in self.members(name))
+            self._everyone[names] = tuple(dict.fromkeys(people))
+        return self._everyone[names]
 
     def may_stop(self, person: str) -> bool:
         """With no token, as in Slack or by an emailed link."""
@@ -282,6 +285,11 @@ class Rulebook(Model):
     def _with_the_canary(self) -> dict[str, Policy]:
         assert self.canary is not None
         return self.policies | {ACTION: self.canary.policy}
+
+    @cached_property
+    def _everyone(self) -> dict[tuple[str, ...], tuple[str, ...]]:
+        """One decision asks a dozen times, and always about the names in some policy."""
+        return {}
 
     @cached_property
     def _directory(self) -> dict[str, tuple[str, ...]]:

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 
 SECOND = 1_000
 MINUTE = 60 * SECOND
@@ -58,6 +59,7 @@ def to_datetime(ms: int) -> datetime:
     return EPOCH + timedelta(milliseconds=ms)
 
 
+@lru_cache(maxsize=16)  # a batch's records all have one time
 def format_time(ms: int, precision: str = "seconds") -> str:
     """RFC 3339, in UTC."""
     return to_datetime(ms).isoformat(timespec=precision).removesuffix("+00:00") + "Z"

@@ -273,14 +273,18 @@ def test_a_receipt_that_comes_after_its_lease_settles_the_doubt(gate, bank):
     assert (gate.now(effect).state, len(bank.payments)) == ("delivered", 1)
 
 
-def test_a_node_that_is_paused_after_the_last_check_checks_again_before_it_sends(gate, bank):
+@pytest.mark.parametrize("sees_it", ["wall_ms", "monotonic_ms"])
+def test_a_node_that_is_paused_after_the_last_check_checks_again_before_it_sends(
+    gate, bank, sees_it
+):
     effect = gate.start(hold="0s").pay()
     store, write = gate.rig.node.gate.store, gate.rig.node.gate.store.write
 
     async def pause_after_release(*args, **kwargs):
         answer = await write(*args, **kwargs)
         if isinstance(answer, tuple) and answer[0]:
-            gate.clock.elapsed_ms += ms(minutes=1)
+            before = getattr(gate.clock, sees_it)
+            setattr(gate.clock, sees_it, lambda: before() + ms(minutes=1))
         return answer
 
     store.write = pause_after_release
