@@ -13,6 +13,7 @@ WITH_TERMS = (*WORDINGS, "policy_applied")
 ENDINGS = ("stopped", "rejected", "expired")
 _STEPS = ("notice_delivered", "opened", "approved", "reviewed", "over_budget", "ready", "sending")
 TYPES = (*WITH_TERMS, *_STEPS)
+JUDGED_BY = (*WITH_TERMS, "opened", "reviewed")  # all that `seen` and `lacking` read
 NO_VERDICT = "none"
 _VOIDING = {"revised": "A revision", "over_budget": "Passing a budget"}
 

@@ -3,9 +3,7 @@
 They are taken from the record as people may see it, so no secret is ever one.
 """
 
-import contextlib
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -27,6 +25,10 @@ _ascii_words = re.compile(r"[a-z0-9]+").findall
 _any_words = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+").findall
 _is_number = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?(e[+-]?[0-9]{1,3})?").fullmatch
 _MILLISECOND = timedelta(milliseconds=1)
+
+# A side of what the chain says of a record: its labels, and the values whose words find it.
+# Many records share a side, and the index works each out once.
+Side = tuple[list[str], list[Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,25 +61,30 @@ def is_read_from_content(tag: str) -> bool:
     return " " not in tag or tag.startswith("args.")
 
 
+def of_step(type_: str, actor: str | None, state: str | None) -> Side:
+    return _labels(type=type_, person=actor, state=state), [type_, actor, state]
+
+
+def of_scope(effect: str | None, action: Any, agent: Any, run: Any) -> Side:
+    """That of an effect or an event. An event's words are part of its content."""
+    labels = _labels(action=action, agent=agent, run=run)
+    return labels, [effect, action, agent, run] if effect else []
+
+
+def of_data(data: Args, *, of_effect: bool, of_event: bool) -> Side:
+    """A freeze or a finding names its scope here.
+
+    Counts and clock readings are left out: nobody looks for them, and each would cost a row.
+    """
+    names = ("person", "key") if of_effect else ("person", "key", *SCOPE)
+    labels = [label(name, data[name]) for name in names if data.get(name)]
+    labels += [label("event", data.get("type"))] if of_event else []
+    return labels, [value for value in data.values() if not isinstance(value, int)]
+
+
 def lasting_labels(record: Args) -> set[str]:
-    """Those that outlive its content. A freeze or a finding names its scope in `data`."""
-    data, found = part(record, "data"), {f"type {record['type']}"}
-    scope = record if record["effect"] else data
-    for name, value in (
-        ("state", record["state"]),
-        ("person", record["actor"]),
-        ("person", data.get("person")),
-        ("key", data.get("key")),
-        ("action", scope.get("action")),
-        ("agent", scope.get("agent")),
-        ("run", scope.get("run")),
-    ):
-        if value:
-            found.add(f"{name} {value}")
-    if record["type"] == "event":
-        found |= {label(name, record[name]) for name in SCOPE if record[name]}
-        found.add(label("event", data.get("type")))
-    return found
+    """Those that outlive its content."""
+    return {each for labels, _ in _sides(record) for each in labels}
 
 
 def event_names(record: Args) -> set[str]:
@@ -87,31 +94,26 @@ def event_names(record: Args) -> set[str]:
     return {label(name, event[name]) for name in ("id", "key") if name in event}
 
 
-def arguments(args: Any, path: str = "") -> Iterator[str]:
+def arguments(args: Any, path: str = "") -> list[str]:
     """Each item of a list goes by the list's own path."""
     if isinstance(args, dict):
+        found, lead = [], path and f"{path}."
         for name, value in args.items():
-            yield from arguments(value, f"{path}.{name}" if path else name)
-    elif isinstance(args, list):
-        for value in args:
-            yield from arguments(value, path)
-    elif path:
-        yield argument(path, args)
+            found += arguments(value, lead + name)
+        return found
+    if isinstance(args, list):
+        return [tag for value in args for tag in arguments(value, path)]
+    return [argument(path, args)] if path else []
 
 
 def chain_text(record: Args) -> str:
-    """Counts and clock readings are left out: nobody looks for them, and each would cost a row."""
-    values = [record[name] for name in ("type", "actor", "effect", "state")]
-    if record["effect"]:
-        values += record["action"], record["agent"], record["run"]
-    values += [value for value in part(record, "data").values() if not isinstance(value, int)]
-    return _text(values)
+    return text_of([value for _, values in _sides(record) for value in values])
 
 
 def content_text(record: Args) -> str:
     if record["erased"]:
         return ""
-    return _text([record["content"], record["agent"] if record["type"] == "event" else None])
+    return text_of([record["content"], record["agent"] if record["type"] == "event" else None])
 
 
 def words(text: str) -> list[str]:
@@ -126,9 +128,10 @@ def times_ms(record: Args) -> list[int | None]:
 
 
 def to_ms(time: Any) -> int | None:
-    with contextlib.suppress(TypeError, ValueError):  # a damaged record has no time
+    try:
         return ms_of(datetime.fromisoformat(time))
-    return None
+    except (TypeError, ValueError):  # a damaged record has no time
+        return None
 
 
 def ms_of(time: datetime) -> int:
@@ -141,13 +144,29 @@ def part(record: Args, name: str) -> Args:
     return found if isinstance(found, dict) else {}
 
 
-def _text(values: list[Any]) -> str:
+def text_of(values: list[Any]) -> str:
+    """All that is in them, folded. The list is used up."""
     found = []
     for value in values:  # which grows as it is gone through
         if type(value) is str:
             found.append(value)
-        elif isinstance(value, dict | list):
-            values += value.values() if isinstance(value, dict) else value
+        elif type(value) is dict:
+            values += value.values()
+        elif type(value) is list:
+            values += value
         elif value is not None:
             found.append(str(value))
     return "\n".join(found).casefold()
+
+
+def _sides(record: Args) -> list[Side]:
+    effect, event = record["effect"], record["type"] == "event"
+    return [
+        of_step(record["type"], record["actor"], record["state"]),
+        of_data(part(record, "data"), of_effect=bool(effect), of_event=event),
+        *([of_scope(effect, *(record[name] for name in SCOPE))] if effect or event else []),
+    ]
+
+
+def _labels(**values: Any) -> list[str]:
+    return [label(name, value) for name, value in values.items() if value]

@@ -21,7 +21,8 @@ class Veil:
         """With a salt, a short secret could be found from its digest, so no salt is shown."""
         if not isinstance(content, dict):  # none, or damaged so that no secret can be placed
             return masking.MASK if content else None
-        shown = {name: value for name, value in content.items() if name != "salt"}
+        shown = content.copy()
+        shown.pop("salt", None)
         secret, words = self._secrets(effect, shown.get("action"))
         if not secret:
             return shown

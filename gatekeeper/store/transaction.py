@@ -332,7 +332,7 @@ class Transaction(Snapshot):
         self.accounts.save()
         self.pending.save()
         written = range(self._first_seq, self.log_seq + 1)
-        index.extend(self.connection, self.world.rulebook, self.secret, written)
+        index.extend(self.connection, self.world.rulebook, self.secret, written, self._effects)
         if self.saves_head:
             now = self.world.now
             head = {"gate_ms": now.gate_ms, "wall_ms": now.wall_ms, "epoch": self.in_force.epoch}
