@@ -1,4 +1,4 @@
-"""Times `gatekeeper audit` beside bare JSON parsing: `python -m benchmarks.audit [EVENTS]`."""
+"""Times `gatekeeper audit` beside bare JSON parsing, by CPU time."""
 
 import json
 import os
@@ -10,9 +10,7 @@ import tempfile
 import time
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice
-from pathlib import Path
 
-ROUNDS = 3
 POLICIES = """\
 action: suite.publish
 kind: publish
@@ -89,29 +87,18 @@ def audit(path, events):
     return usage.ru_utime + usage.ru_stime, megabytes, len(report["findings"])
 
 
-def main():
-    smaller = int(sys.argv[1]) if sys.argv[1:] else 100_000
-    with tempfile.TemporaryDirectory() as directory:
-        Path(directory, "policies.yaml").write_text(POLICIES)
-        write(path := Path(directory, "events.ndjson"), 5)
-        start_up = statistics.median(audit(path, 5)[0] for _ in range(ROUNDS))
-        print(f"Starting takes {start_up:.2f} s of CPU time.\n")
-        print(
-            "| Events | Findings | CPU seconds | Events a second | Less starting "
-            "| `json.loads` a second | Times as long | Peak memory |"
-        )
-        print("|---:" * 8 + "|")
-        for events in (smaller, 10 * smaller):
-            write(path, events)
-            rounds = [(parse(path), *audit(path, events)) for _ in range(ROUNDS)]
-            bare, seconds, megabytes, findings = map(statistics.median, zip(*rounds, strict=True))
-            print(
-                f"| {events:,} | {findings:,} | {seconds:.2f} | {events / seconds:,.0f} "
-                f"| {events / (seconds - start_up):,.0f} | {events / bare:,.0f} "
-                f"| {(seconds - start_up) / bare:.1f} | {megabytes:,.0f} MB |",
-                flush=True,
-            )
+def run(bench):
+    path, small = bench.directory() / "events.ndjson", bench.size(100_000, 2_000)
+    path.with_name("policies.yaml").write_text(POLICIES)
 
+    def measure(events, rounds):
+        write(path, events)
+        found = [(parse(path), *audit(path, events)) for _ in range(1 if bench.quick else rounds)]
+        names = ("json_loads_s", "cpu_s", "memory_mb", "findings")
+        return dict(zip(names, map(statistics.median, zip(*found, strict=True)), strict=True))
 
-if __name__ == "__main__":
-    main()
+    starting = measure(5, 3)["cpu_s"]
+    bench.note("Audit, small", events=small, **(first := measure(small, 3)), starting_s=starting)
+    second = measure(10 * small, 1)
+    growth = (second["cpu_s"] - starting) / (10 * (first["cpu_s"] - starting))
+    bench.note("Audit, large", events=10 * small, **second, growth=growth)

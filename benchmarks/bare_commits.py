@@ -37,11 +37,7 @@ def replaying(bench, database, work, at_once):
         sample, [head], copies = bare.sample(), bare.read("head"), itertools.count(1)
 
         def write():
-            copy = next(copies)
-            effects, log, notices = (
-                [rows.copied(row, copy, copy * head["log_seq"]) for row in sample[table]]
-                for table in rows.TABLES
-            )
+            effects, log, notices = rows.copy_of(sample, next(copies), head).values()
             accepted, *later = rows.by("state", log).values()  # a commit for each state
             changes = [{name: effect[name] for name in _CHANGING} for effect in effects]
             began = time.perf_counter()

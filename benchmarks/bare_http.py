@@ -1,4 +1,4 @@
-"""The limit that HTTP sets: FastAPI on uvicorn, which makes a life's exchanges and keeps nothing.
+"""The limit that HTTP sets: uvicorn with no framework, which only makes a life's exchanges.
 
 Its answers are a real gate's, so that the same bytes travel.
 """
@@ -9,7 +9,6 @@ import json
 import sys
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
 
 from benchmarks import gates, lives
 from benchmarks.contenders import driver
@@ -20,7 +19,6 @@ from stack.postgres import free_port
 
 
 def run(bench):
-    """Lives a second on a server that only answers and delivers."""
     with receiving() as receiver, served(bench, receiver.url) as (server, setup):
         pids = {"server": server.pid}
         figures = lives.race(bench, "served", receiver, pids, url=setup.url, tokens=setup.tokens)
@@ -42,34 +40,34 @@ async def _an_answer(config):
 
 
 async def _serve(port, receiver_url, sample):
-    app, held, sending = FastAPI(), {}, {}
+    held, sending = {}, {}
     templates = {
         state: json.dumps(json.loads(sample) | {"id": "@", "state": state}, separators=(",", ":"))
         for state in ("held", "ready", "delivered")
     }
 
-    def answer(id_, state):
-        return Response(templates[state].replace("@", id_, 1), media_type="application/json")
+    async def app(scope, receive, send):
+        body, more = b"", True
+        while more:
+            part = await receive()
+            body, more = body + part.get("body", b""), part.get("more_body")
+        match scope["path"].split("/")[2:]:
+            case ["effects"]:
+                args = json.loads(body)["args"]
+                id_, state = args["invoice"], "held"
+                held[id_] = args
+            case ["effects", id_, "approve"]:
+                sending[id_], state = asyncio.create_task(deliver(held.pop(id_))), "ready"
+            case ["effects", id_]:
+                await sending.pop(id_)
+                state = "delivered"
+            case _:
+                id_, state = "", "ready"
+        answer = templates[state].replace("@", id_, 1).encode()
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": answer})
 
-    @app.post("/v1/effects")
-    async def accept(request: Request):
-        args = json.loads(await request.body())["args"]
-        held[args["invoice"]] = args
-        return answer(args["invoice"], "held")
-
-    @app.post("/v1/effects/{id}/approve")
-    async def approve(request: Request):
-        await request.body()
-        id_ = request.path_params["id"]
-        sending[id_] = asyncio.create_task(deliver(held.pop(id_)))
-        return answer(id_, "ready")
-
-    @app.get("/v1/effects/{id}")
-    async def wait(request: Request):
-        await sending.pop(id_ := request.path_params["id"])
-        return answer(id_, "delivered")
-
-    app.get("/readyz")(lambda: "ready")
     quiet = {"log_level": "warning", "access_log": False, "server_header": False}
     async with driver.delivering(receiver_url) as deliver:
         await uvicorn.Server(uvicorn.Config(app, port=port, lifespan="off", **quiet)).serve()

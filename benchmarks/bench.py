@@ -30,7 +30,7 @@ class Bench(contextlib.ExitStack):
         self._root = self.enter_context(tempfile.TemporaryDirectory(prefix="gatekeeper-bench-"))
 
     def size(self, full, quick):
-        return quick if self.quick else type(full)(full * self._scale)
+        return quick if self.quick else max(type(full)(full * self._scale), quick)
 
     def directory(self):
         return Path(tempfile.mkdtemp(dir=self._root))
@@ -61,6 +61,6 @@ class Bench(contextlib.ExitStack):
 
 
 def number(value):
-    if isinstance(value, str):
-        return value
+    if isinstance(value, bool):
+        return str(value).lower()
     return f"{value:,.0f}" if isinstance(value, int) or value >= 100 else f"{value:.3g}"

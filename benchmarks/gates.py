@@ -39,6 +39,7 @@ class Setup(NamedTuple):
     config: Path
     url: str
     tokens: dict[str, str]
+    cookie: str = ""  # of a sign-in to the console
 
 
 def configure(directory, database, receiver=None):
@@ -82,8 +83,20 @@ async def running(config):
         yield node.gate
 
 
-async def accept(gate):
-    return await gate.call(AGENT, "request", request(payment(next(SERIAL))))
+def new_payment():
+    return payment(next(SERIAL))
+
+
+async def accept(gate, action=ACTION):
+    return await gate.call(AGENT, "request", request(new_payment(), action))
+
+
+async def accept_while_down(config, count, action=ACTION):
+    effects = []
+    async with opened(config) as node:
+        while left := min(count - len(effects), 250):
+            effects += await asyncio.gather(*(accept(node.gate, action) for _ in range(left)))
+    return effects
 
 
 async def whole_life(gate):

@@ -1,11 +1,13 @@
 """The rows that a real gate wrote, and a bare driver with which to write more like them."""
 
+import contextlib
 import re
 import sqlite3
 from collections import defaultdict
 
 import psycopg
 
+from benchmarks.contenders.driver import DURABLE
 from gatekeeper.store.database import SQLITE
 
 TABLES = ("effects", "log", "notices")  # where each effect has rows of its own
@@ -18,7 +20,7 @@ _ITS_OWN = re.compile(
 
 
 def marked(value, keep=()):
-    """Text in which `copied` changes all that two effects do not share, but for `keep`."""
+    """Text in which `copy_of` changes all that two effects do not share, but for `keep`."""
 
     def mark(found):
         if not found[1]:
@@ -30,12 +32,17 @@ def marked(value, keep=()):
     return _ITS_OWN.sub(mark, value) if isinstance(value, str) else value
 
 
-def copied(row, copy, seqs):
-    """Copy number `copy` of a marked row, `seqs` further along the log."""
+def copy_of(sample, copy, head):
+    """By table, the rows of one copy, further along the log than the `head` of the sample."""
     own = f"{copy * 40_503 % 2**16:04x}"  # each once, and in no order, as hashes come
-    row = {k: v.replace(_COPY, own) if type(v) is str else v for k, v in row.items()}
-    row["seq"] += seqs
-    return row
+    return {
+        table: [
+            {k: v.replace(_COPY, own) if type(v) is str else v for k, v in row.items()}
+            | {"seq": row["seq"] + copy * head["log_seq"]}
+            for row in rows
+        ]
+        for table, rows in sample.items()
+    }
 
 
 class Bare:
@@ -45,8 +52,8 @@ class Bare:
         self.sqlite = url.startswith(SQLITE)
         if self.sqlite:
             self.connection = sqlite3.connect(url.removeprefix(SQLITE))
-            for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON"):
-                self.connection.execute(f"PRAGMA {pragma}")
+            for pragma in DURABLE:
+                self.connection.execute(pragma)
         else:
             self.connection = psycopg.connect(url)
         self._slot = "?" if self.sqlite else "%s"
@@ -90,6 +97,22 @@ class Bare:
         head = {"log_seq": last_record["seq"], "log_hash": last_record["hash"], "id": 1}
         self.update("head", [head])
         self.connection.commit()
+
+    @contextlib.contextmanager
+    def in_bulk(self):
+        """For filling only: nothing is synced until the end, when the database is left at rest."""
+        fast = ("PRAGMA journal_mode=OFF", "PRAGMA synchronous=OFF", "PRAGMA cache_size=-1000000")
+        for statement in fast if self.sqlite else ["SET synchronous_commit = off"]:
+            self.connection.execute(statement)
+        yield
+        self.connection.commit()
+        if not self.sqlite:
+            self.connection.autocommit = True
+        # SQLite syncs the file as it goes back to its WAL. PostgreSQL does what autovacuum and the
+        # checkpointer would have done, had the rows come over hours.
+        at_rest = DURABLE[::-1] if self.sqlite else [f"ANALYZE {', '.join(TABLES)}", "CHECKPOINT"]
+        for statement in at_rest:
+            self.connection.execute(statement)
 
     def close(self):
         self.connection.close()

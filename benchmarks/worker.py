@@ -1,23 +1,25 @@
-"""`python -m benchmarks.worker`: a worker's memory as a stream goes on, and its rate.
+"""A worker's memory as a stream goes on, and its rate.
 
 The rate is set beside that of a stock Faust agent that does nothing, on the same topic.
 """
 
-import argparse
 import asyncio
 import contextlib
 import json
 import logging
-import tempfile
 import time
-from pathlib import Path
 
 import faust
+import psutil
 
-from stack import kafka, postgres
+from benchmarks.processes import Failed, cpu_seconds
+from stack import kafka
 from tests.streams import traffic
 from tests.support.bank import Bank
 from tests.support.kafka import Topics, Worker
+
+_LOOK_SECONDS = 0.25
+_PATIENCE_SECONDS = 120
 
 
 async def idle_agent(topics, records, directory):
@@ -50,48 +52,46 @@ async def idle_agent(topics, records, directory):
         await app.stop()
 
 
-def follow(worker, topics, records, marks):
-    """The worker's time, CPU time, records and memory as it passes each mark."""
-    for mark in (1, *marks, records):
-        while (
-            n := worker.metric("gatekeeper_kafka_consumed_total", topic=topics["events"])
-        ) < mark:
-            time.sleep(0.5)
-        cpu = worker.metric("process_cpu_seconds_total")
-        yield time.monotonic(), cpu, n, worker.metric("process_resident_memory_bytes")
+def follow(worker, topics, records):
+    """The time, CPU time, records and memory, each time that the worker's offsets have moved."""
+    done, moved, pid = 0, time.monotonic(), worker.process.pid
+    while done < records:
+        time.sleep(_LOOK_SECONDS)
+        if (committed := topics.committed("events")) > done:
+            done, moved = committed, time.monotonic()
+            yield moved, cpu_seconds(pid), done, psutil.Process(pid).memory_info().rss
+        elif time.monotonic() > moved + _PATIENCE_SECONDS:
+            raise Failed(f"The worker stood still at record {done:,}.\n{worker.output[-3000:]}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=250_000)
-    events = parser.parse_args().events
-    logging.disable()  # the clients report a new broker's first moments as errors
+def run(bench):
+    events = traffic.as_delivered(traffic.events(bench.size(150_000, 10_000)))
+    lines, directory = [json.dumps(event).encode() for event in events], bench.directory()
     with contextlib.ExitStack() as stack:
-        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        logging.disable()  # the clients report a new broker's first moments as errors
+        stack.callback(logging.disable, logging.NOTSET)
         stack.callback((broker := kafka.Broker()).remove)
-        stack.callback((cluster := postgres.Cluster(postgres.find_programs())).remove)
         bank, topics = stack.enter_context(contextlib.closing(Bank())), Topics(broker.address)
         topics.create("events", "decisions", "findings", "dead_letters", partitions=6)
-        lines = [json.dumps(e).encode() for e in traffic.as_delivered(traffic.events(events))]
         topics.send("events", *lines)
 
         idle_rate, idle_cpu = asyncio.run(idle_agent(topics, len(lines), directory))
         settings = topics.settings(events=traffic.SOURCE) | {"session_timeout": "10s"}
-        worker = Worker(
-            directory, cluster.new_database(), bank, *traffic.POLICIES, kafka=settings, hold="0s"
-        )
-        marks = [len(lines) * tenths // 10 for tenths in (1, 2, 5)]
-        first, *later = follow(stack.enter_context(worker).start(), topics, len(lines), marks)
-
+        database = bench.postgresql.new()
+        worker = Worker(directory, database, bank, *traffic.POLICIES, kafka=settings, hold="0s")
+        first, *later = follow(stack.enter_context(worker).start(), topics, len(lines))
+        findings, dead = topics.end("findings"), topics.end("dead_letters")
+    if dead or not findings or not later:
+        raise Failed(f"It gave {findings} findings and {dead} dead letters, in {len(later)} steps.")
     seconds, cpu, records, _ = (b - a for a, b in zip(first, later[-1], strict=True))
-    print(f"Idle Faust agent: {idle_rate:,.0f} records/s, {idle_cpu * 1e6:.0f} us of CPU each")
-    print(
-        f"Worker: {records / seconds:,.0f} records/s ({records / seconds / idle_rate:.2f}), "
-        f"{cpu / records * 1e6:.0f} us of CPU each"
+    bench.note(
+        "Kafka",
+        records=len(lines),
+        findings=findings,
+        faust_per_second=idle_rate,
+        faust_cpu_us=idle_cpu * 1e6,
+        worker_per_second=records / seconds,
+        worker_cpu_us=cpu / records * 1e6,
+        early_memory_mb=later[len(later) // 10][3] / 1e6,
+        last_memory_mb=later[-1][3] / 1e6,
     )
-    for *_, count, memory in later:
-        print(f"After {count:9,.0f} records: {memory / 1e6:.0f} MB ({memory / later[0][3]:.2f})")
-
-
-if __name__ == "__main__":
-    main()

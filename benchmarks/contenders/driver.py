@@ -17,6 +17,7 @@ import aiohttp
 
 ACTION = "payments.transfer"
 CLIENTS = 64
+DURABLE = ("PRAGMA journal_mode=WAL", "PRAGMA synchronous=FULL", "PRAGMA fullfsync=ON")  # SQLite
 _HELD_SECONDS = 0.3
 
 
