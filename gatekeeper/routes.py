@@ -56,9 +56,9 @@ ROUTES = {
     "findings": Route(
         "GET", "/v1/findings", _WATCHERS, "List findings, in order of their last change"
     ),
-    "finding": Route("GET", "/v1/findings/{id}", _WATCHERS, "Read a finding"),
+    "get_finding": Route("GET", "/v1/findings/{id}", _WATCHERS, "Read a finding"),
     "incidents": Route("GET", "/v1/incidents", _WATCHERS, "List incidents, oldest first"),
-    "incident": Route("GET", "/v1/incidents/{id}", _WATCHERS, "Read an incident"),
+    "get_incident": Route("GET", "/v1/incidents/{id}", _WATCHERS, "Read an incident"),
     "postmortem": Route(
         "GET", "/v1/incidents/{id}/postmortem", _AUDIT, "Explain an incident from its evidence"
     ),

@@ -26,7 +26,7 @@ async def incidents(desk: Desk) -> Response:
 
 
 async def incident(desk: Desk) -> Response:
-    found: Incident = await desk.call("incident", id=desk.id)
+    found: Incident = await desk.call("get_incident", id=desk.id)
     page = await desk.call("findings", incident=found.id, limit=_FINDINGS, newest=True)
     quarantines = await desk.call("quarantines", incident=found.id, limit=1)
     return await desk.page(
@@ -65,7 +65,7 @@ async def findings(desk: Desk) -> Response:
 
 
 async def finding(desk: Desk) -> Response:
-    found: Finding = await desk.call("finding", id=desk.id)
+    found: Finding = await desk.call("get_finding", id=desk.id)
     within = None if found.withdrawn else await _incident_of(desk, found)
     latest = within and await desk.call(
         "findings", incident=within.id, limit=_FINDINGS, newest=True

@@ -95,9 +95,9 @@ OPERATIONS = {
     "ledger": Operation(ledger.Listed, rewind_views.Ledger, ledger.list_, "read"),
     "tick": Operation(ledger.Ticked, rewind_views.Entry, ledger.tick, "write"),
     "findings": Operation(inputs.Findings, monitor.FindingPage, incidents.list_findings, "read"),
-    "finding": Operation(inputs.One, monitor.Finding, incidents.get_finding, "read"),
+    "get_finding": Operation(inputs.One, monitor.Finding, incidents.get_finding, "read"),
     "incidents": Operation(inputs.Incidents, monitor.IncidentPage, incidents.list_, "read"),
-    "incident": Operation(inputs.One, monitor.Incident, incidents.get, "read"),
+    "get_incident": Operation(inputs.One, monitor.Incident, incidents.get, "read"),
     "postmortem": Operation(postmortems.Asked, postmortems.Postmortem, postmortems.write, "read"),
     "quarantine": Operation(quarantines.Asked, quarantines.Begun, quarantines.begin, "long"),
     "quarantines": Operation(

@@ -78,7 +78,7 @@ def test_no_table_and_no_byte_of_the_file_is_left_with_her(gate, listener, comma
     # The running node was not the one that erased, and carries on.
     gate.advance(seconds=3)
     assert [f["reason"] for f in gate.call("freezes")["items"]] == ["(erased)"]
-    assert all(gate.call("incident", id=i["id"]) for i in gate.call("incidents")["items"])
+    assert all(gate.call("get_incident", id=i["id"]) for i in gate.call("incidents")["items"])
 
 
 def test_the_messages_that_people_were_sent_are_updated(story, listener):

@@ -262,7 +262,7 @@ def test_a_late_event_withdraws_a_finding_and_the_log_and_the_feed_show_both_ste
     tell(gate, [late])
 
     assert gate.call("findings")["items"] == gate.call("incidents")["items"] == []
-    assert gate.call("finding", id=finding["id"]) == finding | {"withdrawn": True}
+    assert gate.call("get_finding", id=finding["id"]) == finding | {"withdrawn": True}
     steps = [(r["type"], r["data"].get("finding")) for r in gate.log() if r["actor"] == "monitor"]
     assert steps == [("finding_found", finding["id"]), ("finding_withdrawn", finding["id"])]
     assert [(m["type"], m["id"]) for m in published(gate, "findings")] == [

@@ -113,7 +113,7 @@ def test_by_incident_it_takes_the_offending_runs_and_lists_what_went_round_the_g
     assert by_run["counts"] == {"to_undo": 1, "in_ledger": 2}
     entries = ledger(gate, rewind=rewind["id"])
     assert [(entry["why"], entry["recipient"]) for entry in entries] == [("outside", "eve")] * 2
-    assert gate.call("incident", id=incident["id"])["contained_by"] == "root"
+    assert gate.call("get_incident", id=incident["id"])["contained_by"] == "root"
     assert gate.call("tick", id=entries[0]["id"], note="Clawed back.")["closed_by"] == "root"
 
 

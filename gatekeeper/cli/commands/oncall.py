@@ -44,7 +44,11 @@ def list_(
     json: Json = False,
     config: Config = None,
 ) -> None:
-    """List unfinished effects, the most urgent first."""
+    """List unfinished effects, the most urgent first.
+
+    Doubts come first, then what leaves by itself, then what waits for someone. Freezes appear
+    above them. Past --limit it shows the oldest, and gives a --cursor for the rest.
+    """
     state = state or (None if all_ else _UNFINISHED)
     with connect(config) as gate:
         query = {"state": state, "action": action, "agent": agent, "run": run}
@@ -71,10 +75,13 @@ def list_(
 
 
 def show(id: Id, json: Json = False, as_: As = None, config: Config = None) -> None:
-    """Show an effect or a finding in full. Without --json, this counts as having looked."""
+    """Show an effect or a finding in full.
+
+    Without --json this counts as having looked, if the policy names you.
+    """
     with connect(config, as_) as gate:
         if findings.ID.fullmatch(id):
-            finding = gate.call("finding", id=id)
+            finding = gate.call("get_finding", id=id)
             return output.done(finding, "\n".join(findings.in_full(finding)), json=json)
         if json:
             return print(output.as_json(gate.call("get", id=id)))
@@ -96,7 +103,10 @@ def approve(
     as_: As = None,
     config: Config = None,
 ) -> None:
-    """Show an effect, and approve exactly what was shown."""
+    """Show an effect, and approve exactly what was shown.
+
+    It fails if the effect is revised meanwhile. In a script, pass the --digest that you checked.
+    """
     with connect(config, as_) as gate:
         effect = gate.call("get", id=id)
         if effect["state"] in PENDING and digest in (None, effect.get("digest")):
@@ -120,7 +130,11 @@ def stop(
     as_: As = None,
     config: Config = None,
 ) -> None:
-    """Stop effects at once, with no confirmation. Exits with 1 if it is too late for any."""
+    """Stop effects at once, with no confirmation.
+
+    It tries every id. If it is too late for any, it says who decided or when it left, and exits
+    with 1.
+    """
     worst = 0
     with connect(config, as_) as gate:
         for id_ in ids:
@@ -161,7 +175,10 @@ def resolve(
     as_: As = None,
     config: Config = None,
 ) -> None:
-    """Settle an effect that is in doubt. Check with its destination first."""
+    """Settle an effect that is in doubt. Check with its destination first.
+
+    After "failed", its agent may ask for the act again.
+    """
     if len({found, outcome} - {None}) != 1:
         raise BadInput("Say what happened, once: delivered or failed.")
     outcome = found or outcome

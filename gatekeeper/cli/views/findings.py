@@ -31,7 +31,7 @@ def behind(gate: Connection, freeze: Args) -> str:
     if cause is None:
         return ""
     try:
-        withdrawn = gate.call("finding", id=cause[0])["withdrawn"]
+        withdrawn = gate.call("get_finding", id=cause[0])["withdrawn"]
     except NotFound:
         return ""  # a person called "monitor" wrote the reason
     stands = "has been withdrawn" if withdrawn else "stands"
