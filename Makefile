@@ -10,7 +10,7 @@ MUTMUT := PYTHONPATH=$(abspath $(MUTANTS))/tool PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
 unexport PYTHONDONTWRITEBYTECODE
 
 .DELETE_ON_ERROR:
-.PHONY: demo test soak mutants lint format bench stack constraints
+.PHONY: demo test soak mutants surface lint format bench stack constraints
 
 demo: $(RUNNABLE)
 	@$(BIN)/gatekeeper demo $(ARGS)
@@ -31,6 +31,10 @@ mutants: $(INSTALLED)
 	cp -RLp gatekeeper tests $(MUTANTS)
 	cp tests/rules/mutmut.cfg $(MUTANTS)/setup.cfg
 	cd $(MUTANTS) && $(MUTMUT) run --max-children 1 $(ARGS) > run.log && $(MUTMUT) results
+
+# docs/reference/compatibility.md says what this writes.
+surface: $(INSTALLED)
+	$(BIN)/python -m tests.surface $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -1,7 +1,8 @@
 """Undo-send for AI agents.
 
 The public interface is the names below, `gatekeeper.testing`, `gatekeeper.plugins`, and the
-`__all__` of each adapter in `gatekeeper.integrations`. The rest is private.
+`__all__` of each adapter in `gatekeeper.integrations`. The rest is private, underscore or not.
+`docs/reference/compatibility.md` says what is promised.
 """
 
 from importlib import import_module

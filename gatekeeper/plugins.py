@@ -57,5 +57,7 @@ class Destination(Protocol):
 
 
 class Notifier(Protocol):
+    """A channel of your own, by which people are told."""
+
     def notify(self, address: str, notices: Sequence[Notice], /) -> Awaitable[None] | None:
         """Send one message with all of these. Returning starts their windows, so raise if not."""

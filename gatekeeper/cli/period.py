@@ -27,7 +27,7 @@ _TYPED = re.compile(
     r"(?P<second>:\d\d(?P<fraction>\.\d+)?)? ?(?P<half>[ap]m)? ?(?P<offset>z|utc|[+-][\d:]+)?)?",
     re.ASCII,
 )
-_TICK = timedelta(milliseconds=1)
+TICK = timedelta(milliseconds=1)
 
 
 def zone(config: Path | None) -> tzinfo | None:
@@ -85,7 +85,7 @@ def _span(
         if text and (match := _TYPED.fullmatch(text)):
             start, length = _start(match, _date(match["day"] or day, now))
             # When the clocks go back an hour comes twice, and the period takes in both.
-            ends = start, (start + length - _TICK).replace(fold=1)
+            ends = start, (start + length - TICK).replace(fold=1)
             first, last = (end.replace(tzinfo=end.tzinfo or zone).astimezone(zone) for end in ends)
             return first, last
     raise BadInput(
@@ -108,5 +108,5 @@ def _start(match: re.Match[str], day: date) -> tuple[datetime, timedelta]:
         hour = hour % 12 + 12 * (match["half"] == "pm")
     offset = "Z" if match["offset"] in ("z", "utc") else match["offset"] or ""
     clock = time.fromisoformat(f"{hour:02}:{match['minute']}{match['second'] or ''}{offset}")
-    length = _TICK if match["fraction"] else timedelta(seconds=1 if match["second"] else 60)
+    length = TICK if match["fraction"] else timedelta(seconds=1 if match["second"] else 60)
     return datetime.combine(day, clock), length

@@ -1,10 +1,15 @@
 """The files that `gatekeeper init` writes: all of them or none, and never over another."""
 
+import os
+import re
 from pathlib import Path
 
 from gatekeeper.rules.errors import BadInput, did_you_mean
 from gatekeeper.rules.text import listed, quoted
+from gatekeeper.schemas import Schema
 
+_SCHEMAS = ".gatekeeper"  # beside the configuration
+_DOCUMENT_BEGINS = re.compile(r"\A|(?<=^---\n)", re.MULTILINE)
 _STARTER = Path(__file__).with_name("starter")
 # Some rules of the packs need two approvals, and so two people.
 _ONE_PERSON = "fallback: [oncall]        "
@@ -21,8 +26,8 @@ def start(config: Path, packs: list[str]) -> list[str]:
     }
     _refuse_to_overwrite([config, *sources])
     config.parent.mkdir(parents=True, exist_ok=True)
-    config.write_text(settings)
-    return [str(config), *_copy(sources)]
+    config.write_text(_with_schema(settings, Schema.CONFIGURATION, config, config), "utf-8")
+    return [str(config), *_copy(sources, config)]
 
 
 def add_packs(config: Path, packs: list[str]) -> list[str]:
@@ -34,7 +39,7 @@ def add_packs(config: Path, packs: list[str]) -> list[str]:
         raise BadInput(f'"policies" in {config} names no directory to copy a pack into. Add one.')
     sources = _packs(packs, directories[0])
     _refuse_to_overwrite(list(sources))
-    return _copy(sources)
+    return _copy(sources, config)
 
 
 def _packs(names: list[str], policies: Path) -> dict[Path, Path]:
@@ -58,10 +63,24 @@ def _refuse_to_overwrite(targets: list[Path]) -> None:
             )
 
 
-def _copy(sources: dict[Path, Path]) -> list[str]:
+def _copy(sources: dict[Path, Path], config: Path) -> list[str]:
     for target, source in sources.items():
         files = {target / f.name: f for f in source.iterdir()} if source.is_dir() else {}
         for to, file in (files or {target: source}).items():
+            text = file.read_text("utf-8")  # not its mode: an installed file may be read-only
+            if to.suffix == ".yaml":
+                schema = Schema.CASES if to.name.endswith(".cases.yaml") else Schema.POLICY
+                text = _with_schema(text, schema, to, config)
             to.parent.mkdir(parents=True, exist_ok=True)
-            to.write_bytes(file.read_bytes())  # not its mode: an installed file may be read-only
+            to.write_text(text, "utf-8")
     return list(map(str, sources))
+
+
+def _with_schema(text: str, schema: Schema, file: Path, config: Path) -> str:
+    """With the line that points an editor to the schema, which each document needs for itself."""
+    kept = config.parent / _SCHEMAS / schema.file_name
+    if not kept.exists():
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_text(schema.text(), "utf-8")
+    way = Path(os.path.relpath(kept, file.parent)).as_posix()
+    return _DOCUMENT_BEGINS.sub(lambda _: f"# yaml-language-server: $schema={way}\n", text)

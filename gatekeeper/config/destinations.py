@@ -1,6 +1,8 @@
 """A destination under the `destinations` key of `gatekeeper.yaml`. Its `type` says which keys."""
 
 import re
+from functools import reduce
+from operator import or_
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -53,4 +55,7 @@ def _of_its_kind(given: Any) -> Any:
     return KINDS[kind].model_validate(given)
 
 
-AnyDestination = Annotated[DestinationSettings, BeforeValidator(_of_its_kind)]
+AnyDestination = Annotated[
+    DestinationSettings,
+    BeforeValidator(_of_its_kind, json_schema_input_type=reduce(or_, KINDS.values())),
+]

@@ -71,7 +71,9 @@ class Cluster(Model):
         Distinct,
         Field(min_length=1),
     ]
-    tls: Annotated[TlsSettings | None, BeforeValidator(_switch)] = None
+    tls: Annotated[
+        TlsSettings | None, BeforeValidator(_switch, json_schema_input_type=TlsSettings | bool)
+    ] = None
     sasl: Annotated[SaslSettings | None, OrEmpty] = None
 
     def relative_to(self, directory: Path) -> Self:

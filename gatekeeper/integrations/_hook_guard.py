@@ -52,7 +52,7 @@ def _answer(words: list[str]) -> NoReturn:
     os._exit(0)
 
 
-def _options(words: list[str]) -> argparse.Namespace:
+def command_line() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "gatekeeper hook",
         description="Gate the tool call that a coding agent sends on stdin. Exit 2 blocks it.",
@@ -66,6 +66,11 @@ def _options(words: list[str]) -> argparse.Namespace:
         metavar="SECONDS",
         help="how long to wait for a held call (default: 45); the agent must allow 15 s more",
     )
+    return parser
+
+
+def _options(words: list[str]) -> argparse.Namespace:
+    parser = command_line()
     try:
         options = parser.parse_args(words)
         if not 0 <= options.wait <= _LONGEST_WAIT_SECONDS:

@@ -86,7 +86,10 @@ class Case(Variation):
     earlier: tuple[Earlier, ...] = ()
     expect: Annotated[
         Expect,
-        BeforeValidator(lambda value: {"outcome": value} if isinstance(value, str) else value),
+        BeforeValidator(
+            lambda value: {"outcome": value} if isinstance(value, str) else value,
+            json_schema_input_type=Expect | Fate,
+        ),
     ]
 
 

@@ -44,9 +44,11 @@ class TestGate:
 
     @property
     def now(self) -> datetime:
+        """The time on its clock."""
         return to_datetime(self._rig.clock.wall_ms())
 
     def client(self, name: str = "agent", role: str = "agent") -> Client:
+        """A client of this gate, which speaks as `name`."""
         return Client._on(OnRig(self._rig, actor_for(name, role)))
 
     def attach(
@@ -75,6 +77,7 @@ class TestGate:
         self._recorder(destination).answer = function
 
     def close(self) -> None:
+        """Let attached clients go, and remove the database. A `with` block does so too."""
         while self._attached:
             client, backend = self._attached.pop()
             client._session.backend, client._session.name = backend, None

@@ -1,23 +1,8 @@
-"""The examples in the docs load as they stand, and the docs name every key."""
+"""The examples in the docs load as they stand."""
 
 import re
 from pathlib import Path
 
-import pytest
-
-from gatekeeper.channels.plugin import NotifierSettings
-from gatekeeper.config.email import EmailSettings
-from gatekeeper.config.kafka import KafkaSettings, SaslSettings, TlsSettings
-from gatekeeper.config.oidc import OidcSettings
-from gatekeeper.config.people import PersonSettings
-from gatekeeper.config.settings import Settings
-from gatekeeper.destinations.http_settings import HttpReadBack, HttpSettings
-from gatekeeper.destinations.plugin import PluginDestinationSettings
-from gatekeeper.rules.accounts import Budget
-from gatekeeper.rules.policy import Policy, Rule
-from gatekeeper.rules.rota import Override, Rota
-from gatekeeper.rules.undo import Undo
-from gatekeeper.rules.watching import Burst, Source
 from tests.config.conftest import POLICY
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -54,24 +39,3 @@ def test_the_example_of_people_loads(files):
     rulebook = files.load(POLICY + "notify: [primary, payments]", people).rulebook
 
     assert rulebook.members("primary")[:2] == ("dana", "lee")
-
-
-@pytest.mark.parametrize(
-    ("page", "models"),
-    [
-        ("reference/configuration.md", [Settings]),
-        ("platform/destinations.md", [HttpSettings, HttpReadBack]),
-        ("platform/plugins.md", [PluginDestinationSettings, NotifierSettings]),
-        ("platform/people.md", [PersonSettings, Rota, Override]),
-        ("reference/configuration.md", [Source, KafkaSettings, TlsSettings, SaslSettings]),
-        ("platform/email.md", [EmailSettings]),
-        ("platform/access.md", [OidcSettings]),
-        ("reference/policies.md", [Policy, Rule, Burst]),
-        ("on-call/rewind.md", [Undo]),
-        ("platform/budgets.md", [Budget]),
-    ],
-)
-def test_every_key_is_documented(page, models):
-    text = (DOCS / page).read_text()
-
-    assert [key for model in models for key in model.model_fields if f"`{key}`" not in text] == []

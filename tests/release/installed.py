@@ -23,7 +23,7 @@ SOURCE = Path(__file__).parents[2].absolute()
 COMMAND = Path(sys.executable).with_name("gatekeeper")
 PATIENCE_SECONDS = 180
 # Raise these only on purpose. docs/reference/compatibility.md says what the base is for.
-MOST_PACKAGES, MOST_MEGABYTES = 55, 160
+MOST_PACKAGES, MOST_MEGABYTES = 50, 160
 
 
 def run(*arguments, exits=0):
@@ -113,6 +113,7 @@ def a_pack_is_copied_and_passes_its_cases():
     run("init", "--pack", "payments")
 
     assert json.loads(run("check", "--json").stdout)["cases"]["passed"] > 0
+    assert run("schema", "policy").stdout == (SOURCE / "schemas/policy.schema.json").read_text()
 
 
 def a_served_gate_holds_a_payment_and_has_its_console():

@@ -15,9 +15,9 @@ pytestmark = ON_SQLITE
 
 
 def test_the_command_prints_the_tables_that_the_docs_show(morning):
-    period = ("--since", "2026-03-02", "--until", "2026-03-03")
+    period = ("--since", "2026-03-02", "--until", "2026-03-02")
 
-    text = gatekeeper("report", *period, "--config", morning.config)
+    text = gatekeeper("report", *period, "--config", morning.config, TZ="UTC")
     empty = gatekeeper(
         "report", "--since", "2020-01-01", "--until", "2020-01-02", "--config", morning.config
     )
@@ -41,7 +41,7 @@ def test_an_auditor_gets_the_same_over_http_and_as_json(tmp_path, database, bank
     assert over_http["people"]["dana"]["stops"] == 1
     assert json.loads(printed.stdout)["people"] == json.loads(over_http.raw)["people"]
     assert (refused.returncode, refused.stdout) == (2, "")
-    assert refused.stderr.startswith('"since" is "last week"')
+    assert refused.stderr.startswith('--since is "last week"')
 
 
 def test_metrics_count_the_morning_as_the_report_does(gate):

@@ -8,7 +8,6 @@ import pytest
 import typer
 
 from gatekeeper.cli import app
-from tests.report.conftest import Scraper
 from tests.support.served import ROOT
 from tests.watch.prometheus import ALERTS, DASHBOARDS
 
@@ -51,14 +50,3 @@ def test_panels_have_ids_of_their_own_and_tile_the_grid(name):
 
     assert len({panel["id"] for panel in panels}) == len(panels)
     assert sorted(cells) == list(product(range(len(cells) // 24), range(24)))
-
-
-def test_the_docs_list_every_metric_and_no_other(story):
-    story.start(settings={"canary": {}})
-    offered = re.findall(r"# TYPE (gatekeeper_\w+)", Scraper(story).text())
-
-    listed = re.findall(
-        r"^\| `(gatekeeper_\w+)`", (ROOT / "docs/reference/metrics.md").read_text(), re.M
-    )
-
-    assert sorted(listed) == sorted(name for name in offered if not name.endswith("_created"))

@@ -19,6 +19,7 @@ SECTIONS = {
         "init": ("init.init", "Write a starter configuration and policy."),
         "check": ("check.check", "Check the configuration and the policies."),
         "explain": ("explain.explain", "Say what would happen to a request, and why."),
+        "schema": ("schema.schema", "Print the JSON Schema of a kind of file."),
         "token": ("tokens.app", "Make, list, rotate and revoke tokens."),
         "slack-manifest": ("slack.slack_manifest", "Print the manifest of the Slack app."),
         "serve": ("serve.serve", "Run the gate, its HTTP API and its console."),

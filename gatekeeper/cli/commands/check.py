@@ -31,7 +31,8 @@ def check(
 ) -> None:
     """Check the configuration and every policy, and run the cases beside them.
 
-    Exits with 2 on a mistake, and with 1 if a case fails.
+    Exits with 2 on a mistake, and with 1 if a case fails. --live tries "url", Slack, email,
+    PagerDuty, OpenID Connect, webhooks and called reviewers, and says who is on call.
     """
     from gatekeeper.config import cases
     from gatekeeper.config.documents import Mistakes

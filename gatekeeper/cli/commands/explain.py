@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def explain(
-    action: Annotated[str, typer.Argument(metavar="ACTION")],
+    action: Annotated[str, typer.Argument(metavar="ACTION", help="What is asked for.")],
     pairs: Annotated[
         list[str] | None,
         typer.Argument(

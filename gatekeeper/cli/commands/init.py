@@ -12,7 +12,7 @@ from gatekeeper.rules.text import listed
 
 def init(
     directory: Annotated[
-        Path | None, typer.Argument(metavar="[DIRECTORY]", help="Where. [default: here]")
+        Path | None, typer.Argument(metavar="[DIR]", help="Where. [default: here]")
     ] = None,
     pack: Annotated[
         list[str] | None,
@@ -24,7 +24,10 @@ def init(
     ] = None,
     config: Config = None,
 ) -> None:
-    """Write a starter configuration, a policy and a signing key. Nothing is overwritten."""
+    """Write a starter configuration, a policy and a signing key. Nothing is overwritten.
+
+    Their schemas go in .gatekeeper/, so that an editor can complete and check them.
+    """
     from gatekeeper import keys
 
     path = directory / "gatekeeper.yaml" if directory else options.config_path(config)

@@ -56,7 +56,9 @@ def postmortem(
     format_: Annotated[
         Format | None,
         typer.Option(
-            "--format", case_sensitive=False, help="[default: by the ending of -o, or markdown]"
+            "--format",
+            case_sensitive=False,
+            help="How to write it. [default: by the ending of -o, or markdown]",
         ),
     ] = None,
     to: Annotated[

@@ -1,22 +1,16 @@
 """`gatekeeper report`."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from gatekeeper.cli import output
+from gatekeeper.cli import output, period
 from gatekeeper.cli.connect import connect
 from gatekeeper.cli.options import Action, Config, Json
+from gatekeeper.cli.period import Since, Until
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import counted, visible
 from gatekeeper.rules.times import HOUR, MINUTE, SECOND, format_duration
 
-Since = Annotated[
-    str | None,
-    typer.Option(metavar="WHEN", help="A time, a date in UTC, or how long ago. [default: 7d]"),
-]
-Until = Annotated[str | None, typer.Option(metavar="WHEN", help="As --since. [default: now]")]
 Columns = dict[str, Callable[[Args], object]]
 
 _NO_WINDOW = {"too_few_cases": "too few", "too_many_unopened": "none"}
@@ -33,7 +27,13 @@ def report(
     json: Json = False,
     config: Config = None,
 ) -> None:
-    """Say whether people look in time, and how long a window should be."""
+    """Say whether people look in time, and how long a window should be.
+
+    Without --since, it covers 7 days.
+    """
+    first, last = period.given(since, until, config)
+    since = first.isoformat() if first else None
+    until = (last + period.TICK).isoformat() if last else None  # the gate leaves its `until` out
     with connect(config) as gate:
         found = gate.call("report", since=since, until=until, action=action)
     if found["damaged"]:
@@ -41,10 +41,10 @@ def report(
     if json:
         return print(output.as_json(found))
     start, end = (found[key][:19].replace("T", " ") for key in ("since", "until"))
-    period = f"from {start} to {end} UTC"
+    span = f"from {start} to {end} UTC"
     if not found["total"]["effects"]:
-        return output.say(f"No effect was accepted {period}. Try an earlier --since.")
-    output.report(f"{_summary(found['total'])}\nThese are the effects accepted {period}.")
+        return output.say(f"No effect was accepted {span}. Try an earlier --since.")
+    output.report(f"{_summary(found['total'])}\nThese are the effects accepted {span}.")
     _table("ACTION", found["actions"], _EFFECTS)
     people = {f"told to {name}": row for name, row in found["people"].items()}
     _table("BUFFER TO WRITE", found["actions"] | people, _LATENCY)

@@ -10,7 +10,10 @@ from gatekeeper.extras import needing
 from gatekeeper.rules.errors import BadInput
 
 Listen = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="In place of the configured address.")
+    str | None,
+    typer.Option(
+        metavar="HOST:PORT", help="In place of the configured address. Port 0 takes a free one."
+    ),
 ]
 
 
