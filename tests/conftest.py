@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from stack import redis
-from tests.support import postgres
+from tests.support import postgres, statements
 from tests.support.bank import Bank
 from tests.support.migrated import Migrated
 from tests.support.sizes import size
@@ -15,6 +15,7 @@ from tests.support.story import Story
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+statements.share_between_engines()
 
 LONGEST = ("test_storm.py", "test_local.py")
 
@@ -45,10 +46,16 @@ def _left_to_the_full_run(items):
                 yield item
 
 
-def pytest_collection_finish():
-    """The collector need not go through every module and test again and again."""
-    gc.freeze()
-    gc.set_threshold(20_000)
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The garbage collector need not go through every module and test again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -95,8 +102,8 @@ def bank():
 
 
 @pytest.fixture(scope="session")
-def migrated(tmp_path_factory):
-    return Migrated(tmp_path_factory.mktemp("migrated"))
+def migrated():
+    return Migrated()
 
 
 @pytest.fixture
@@ -108,9 +115,8 @@ def gate(tmp_path, database, migrated, bank):
 
 
 @pytest.fixture
-def story(tmp_path, migrated, bank):
+def story(tmp_path, bank):
     """`gate` on SQLite alone, for a test that is not about the database."""
-    migrated.prepare(database := f"sqlite:///{tmp_path}/gate.db")
-    story = Story(tmp_path, database, bank)
+    story = Story(tmp_path, f"sqlite:///{tmp_path}/gate.db", bank)
     yield story
     story.close()

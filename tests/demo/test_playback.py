@@ -7,7 +7,8 @@ import pytest
 
 from gatekeeper import BadInput
 from gatekeeper.demo.report import play_file
-from tests.demo.recordings import book, booking, cancel, cli, fates, play, run, step, write
+from tests.demo.recordings import book, booking, cancel, fates, play, run, step, write
+from tests.support.served import gatekeeper
 
 SHARED = Path(__file__).parents[3] / "shared/data/tau-bench"
 needs_recordings = pytest.mark.skipif(not SHARED.is_dir(), reason="no ../shared/data/tau-bench")
@@ -92,7 +93,7 @@ def test_the_command_prints_where_and_why_and_keeps_recorded_text_as_text(tmp_pa
     refused = cancel("R9", f"Error: {odd}")
     steps = book(), AGAIN, refused, refused, step(odd, {})
     path = write(tmp_path, run(*steps, expected=ONE_BOOKING, task_id=odd))
-    text, data = cli("demo", path), cli("demo", path, "--json")
+    text, data = gatekeeper("demo", path), gatekeeper("demo", path, "--json")
 
     assert text.returncode == 0
     assert r"task \x1b[2J[red]\u202e, trial 0, message 3: book_reservation [harmful]" in text.stdout

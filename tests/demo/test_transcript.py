@@ -7,7 +7,8 @@ import pytest
 
 from gatekeeper import BadInput
 from gatekeeper.demo import transcript
-from tests.demo.recordings import answer, asks, cancel, cli, fates, play, run, tool_call, write
+from tests.demo.recordings import answer, asks, cancel, fates, play, run, tool_call, write
+from tests.support.served import gatekeeper
 
 RUN = run(cancel("Ré1"), cancel("R2", "Error: no"))
 PRETTY = json.dumps([RUN, RUN], indent=1, ensure_ascii=False)
@@ -74,7 +75,7 @@ def test_the_size_limit(tmp_path, monkeypatch):
 )
 def test_the_command_exits_with_2_and_the_cause(tmp_path, name, cause):
     write(tmp_path, run())
-    done = cli("demo", name, cwd=tmp_path)
+    done = gatekeeper("demo", name, cwd=tmp_path)
 
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr

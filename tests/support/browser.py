@@ -9,6 +9,8 @@ import pytest
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 
+# The first is the same engine without the browser around it, and much quicker.
+_PROGRAMS = ["chromium-headless-shell", "chromium"]
 _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -21,7 +23,8 @@ def chromium():
     """Keep it to one module: while Playwright runs, this thread can start no event loop."""
     from playwright.sync_api import expect, sync_playwright
 
-    path = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    names = [os.environ["CHROMIUM"]] if "CHROMIUM" in os.environ else _PROGRAMS
+    path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
         missing = pytest.fail if os.environ.get("REQUIRE_SERVICES") else pytest.skip
         missing("chromium is not on PATH, and CHROMIUM does not name it")

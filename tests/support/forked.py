@@ -10,11 +10,7 @@ from functools import partial
 
 from gatekeeper.drill.forks import Fork, preload
 
-preload(
-    *(__name__, "pytest", "alembic.command", "psycopg", "rich.console", "rich.table"),
-    *("sqlalchemy.dialects.postgresql", "gatekeeper.cli.direct", "gatekeeper.api.server"),
-    "gatekeeper.drill.run",
-)
+preload("tests.support.preloaded")
 
 
 class Forked(Fork):

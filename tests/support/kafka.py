@@ -15,12 +15,15 @@ from aiokafka.errors import GroupCoordinatorNotAvailableError
 from filelock import FileLock
 from prometheus_client.parser import text_string_to_metric_families
 
+from gatekeeper.drill.forks import preload
 from stack import kafka
 from tests.support import certificates
 from tests.support.forked import Forked
 from tests.support.served import ROOT, Served, eventually, unique
 
 USER, PASSWORD = "gate", "correct-horse-battery"
+
+preload("gatekeeper.streams.worker")
 
 
 @contextlib.contextmanager

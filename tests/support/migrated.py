@@ -1,7 +1,9 @@
 """Migrating was a third of a story's time, so each test process does it once for each database."""
 
+import functools
 import re
-import shutil
+import tempfile
+from pathlib import Path
 
 import psycopg
 
@@ -9,18 +11,29 @@ from gatekeeper.store import migrations
 from gatekeeper.store.database import SQLITE, Database
 
 
+def copy_if_missing(url):
+    """Any URL but that of an SQLite file which is not there yet is left alone."""
+    if url.startswith(SQLITE) and not (path := Path(url.removeprefix(SQLITE))).exists():
+        path.touch(0o600)
+        path.write_bytes(_file())
+
+
+@functools.cache
+def _file():
+    with tempfile.TemporaryDirectory() as directory:
+        _migrate(f"{SQLITE}{directory}/gate.db")
+        return Path(directory, "gate.db").read_bytes()
+
+
 class Migrated:
     """Gives an empty database the tables. A test that alters one must not use this."""
 
-    def __init__(self, directory):
-        self._file = directory / "migrated.db"
+    def __init__(self):
         self._schema, self._head = None, None
 
     def prepare(self, url):
         if url.startswith(SQLITE):
-            if not self._file.exists():
-                _migrate(f"{SQLITE}{self._file}")
-            shutil.copy(self._file, url.removeprefix(SQLITE))
+            copy_if_missing(url)
             return
         schema = re.search(r"gate_\w+", url)[0]
         with psycopg.connect(url) as connection:

@@ -19,6 +19,7 @@ from gatekeeper.cli.direct import open_store
 from gatekeeper.client import loop
 from gatekeeper.gate import tokens
 from gatekeeper.rules.access import Role
+from tests.support import migrated
 from tests.support.forked import Forked
 from tests.support.setup import PAYMENTS, write_configuration
 
@@ -41,10 +42,11 @@ CUT_OFF = (OSError, http.client.HTTPException)
 
 def eventually(condition, what="the condition"):
     """Poll until `condition` gives something true, and return that."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.02
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(pause * 1.2, 0.25)  # asking takes CPU from what is waited for
     return found
 
 
@@ -95,6 +97,7 @@ class Served:
             listen="127.0.0.1:0",
             destinations={"bank": destination},
         )
+        migrated.copy_if_missing(database)
         self.tokens = self.make_tokens(**CAST)
         self.process, self.port = None, None
         self._stderr = directory / f"{unique('serve')}.log"

@@ -1,5 +1,7 @@
 """The configuration that the stories share."""
 
+from functools import partial
+
 import yaml
 
 PAYMENTS = {
@@ -14,11 +16,13 @@ PAYMENTS = {
 }
 PEOPLE = {"dana": {"groups": ["payments"]}, "lee": {"groups": ["payments"]}, "sam": {}}
 
+_as_yaml = partial(yaml.dump_all, Dumper=yaml.CSafeDumper)
+
 
 def write_configuration(directory, policies, **settings):
     """Write `gatekeeper.yaml` and its policies, and return the path of the first."""
     (directory / "policies").mkdir(parents=True, exist_ok=True)
-    (directory / "policies/all.yaml").write_text(yaml.safe_dump_all(policies))
+    (directory / "policies/all.yaml").write_text(_as_yaml(policies))
     path = directory / "gatekeeper.yaml"
-    path.write_text(yaml.safe_dump({"people": PEOPLE, "fallback": ["dana"], **settings}))
+    path.write_text(_as_yaml([{"people": PEOPLE, "fallback": ["dana"], **settings}]))
     return path

@@ -10,6 +10,7 @@ from gatekeeper.client.embedded import actor_for, call_gate
 from gatekeeper.config.load import load
 from gatekeeper.store.database import Database
 from gatekeeper.testing.rig import FakeClock, OnRig, Rig
+from tests.support import migrated
 from tests.support.setup import PAYMENTS, write_configuration
 
 
@@ -46,6 +47,8 @@ class Story:
         )
         self.config = write_configuration(self.directory, [PAYMENTS | policy, *others], **settings)
         configuration = load(self.config)
+        self._opened = configuration.settings.database
+        migrated.copy_if_missing(self._opened)
         if channel:
             people = configuration.rulebook.people
             for name in paged or people:
@@ -93,7 +96,7 @@ class Story:
 
     def sql(self, statement, **values):
         """Behind the gate's back."""
-        database = Database(load(self.config).settings.database)
+        database = Database(self._opened)
         try:
             with database.write() as connection:
                 result = connection.execute(text(statement), values)
