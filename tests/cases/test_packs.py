@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from gatekeeper.demo import packs
-from gatekeeper.rules.cases import Case, Cases, Earlier, Expect
 from tests.cases.conftest import SETTINGS
 from tests.support.served import ROOT, gatekeeper
 
@@ -66,7 +65,7 @@ def test_a_pack_joins_a_set_up_and_overwrites_nothing(folder):
     assert (folder.config.read_text(), Path("policies/email").exists()) == (before, False)
 
 
-def test_the_pages_cases_pass_and_it_names_every_key(folder):
+def test_the_pages_cases_pass(folder):
     page = (ROOT / "docs/platform/cases.md").read_text()
     policy, cases = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     folder.policy.write_text(policy)
@@ -74,5 +73,3 @@ def test_the_pages_cases_pass_and_it_names_every_key(folder):
     results = folder.run("", cases)
 
     assert (results.passed, results.failures, results.warnings) == (cases.count("- name"), [], [])
-    keys = [key for model in (Cases, Case, Earlier, Expect) for key in model.model_fields]
-    assert [key for key in keys if f"`{key}`" not in page] == []

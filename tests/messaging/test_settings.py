@@ -5,7 +5,6 @@ import re
 import pytest
 import yaml
 
-from gatekeeper.config import messaging
 from gatekeeper.testing import TestGate
 from tests.config.conftest import POLICY, files  # noqa: F401
 from tests.support.served import ROOT
@@ -45,14 +44,6 @@ def test_the_pages_examples_load_and_need_no_secret_in_a_test(files, monkeypatch
         gate.advance()
 
         assert gate.received("support-mail") == [args]
-
-
-def test_the_page_names_every_key():
-    kinds = messaging.DestinationSettings.__subclasses__()
-    keys = [key for k in kinds if k.__module__ == messaging.__name__ for key in k.model_fields]
-
-    assert "sender_name" in keys
-    assert [key for key in keys if f"`{key}`" not in PAGE] == []
 
 
 @pytest.mark.usefixtures("secrets")

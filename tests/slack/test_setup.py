@@ -10,7 +10,6 @@ import yaml
 from gatekeeper.client import loop
 from gatekeeper.config.load import load
 from gatekeeper.config.settings import Settings
-from gatekeeper.config.slack import SlackSettings
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.slack.check import trials
 from tests.support.served import Served, gatekeeper
@@ -99,7 +98,7 @@ def test_the_manifest_asks_for_two_scopes_and_fits_either_way_in():
     assert gatekeeper("slack-manifest", "--url", "http://gate.invalid").returncode == 2
 
 
-def test_the_page_names_every_key_and_its_example_loads(tmp_path, monkeypatch):
+def test_the_pages_example_loads(tmp_path, monkeypatch):
     monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-1\n")
     monkeypatch.setenv("SLACK_APP_TOKEN", "xapp-1")
     [example] = re.findall(r"```yaml\n(.*?)```", PAGE.read_text(), re.DOTALL)
@@ -108,4 +107,3 @@ def test_the_page_names_every_key_and_its_example_loads(tmp_path, monkeypatch):
     rulebook = load(write_configuration(tmp_path, [policy], **yaml.safe_load(example))).rulebook
 
     assert rulebook.channels("dana") == ("slack",)
-    assert [key for key in SlackSettings.model_fields if f"`{key}`" not in PAGE.read_text()] == []

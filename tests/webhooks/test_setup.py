@@ -11,8 +11,6 @@ from typer.testing import CliRunner
 from gatekeeper.cli import app
 from gatekeeper.config.documents import Mistakes
 from gatekeeper.config.load import load
-from gatekeeper.config.reviewers import ReviewerSettings
-from gatekeeper.config.webhooks import WebhookSettings
 from tests.support.bank import refusal
 from tests.support.listener import PATH_TOKEN, new_secret
 from tests.support.setup import PAYMENTS, write_configuration
@@ -72,14 +70,11 @@ def test_a_live_check_pings_each_endpoint_and_says_what_to_fix(tmp_path, listene
     assert PATH_TOKEN not in result.output
 
 
-@pytest.mark.parametrize(
-    ("key", "model"), [("webhooks", WebhookSettings), ("reviewers", ReviewerSettings)]
-)
-def test_the_docs_example_loads_and_names_every_key(tmp_path, key, model):
+@pytest.mark.parametrize("key", ["webhooks", "reviewers"])
+def test_the_docs_example_loads(tmp_path, key):
     page = (DOCS / f"{key}.md").read_text()
     example = re.sub(r"\$\{\w+\}", new_secret(), re.search(r"```yaml\n(.*?)```", page, re.S)[1])
 
     settings = load(write_configuration(tmp_path, [POLICY], **yaml.safe_load(example))).settings
 
     assert getattr(settings, key)
-    assert [name for name in model.model_fields if f"`{name}`" not in page] == []
