@@ -1,28 +1,24 @@
 """What the API says back: JSON, a table, or a problem document for whatever went wrong."""
 
-import logging
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from gatekeeper.api.metrics import Metrics
 from gatekeeper.rules import exact
-from gatekeeper.rules.errors import GatekeeperError, Unavailable
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.questions import RECORD_COLUMNS, as_csv
-
-logger = logging.getLogger("gatekeeper")
+from gatekeeper.web.requests import to_tell
 
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _HEADERS_BY_STATUS = {
     401: {"WWW-Authenticate": "Bearer"},
     503: {"Retry-After": "1", "Connection": "close"},
 }
-_OUTAGE = "The gate cannot use its database. Ask again in a moment."
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -36,16 +32,9 @@ class Answering:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             response = await self._endpoint(Request(scope, receive))
-        except GatekeeperError as error:
-            # The database's own complaint names its host and user, so it stays in the gate's log.
-            outage = isinstance(error, Unavailable) and error.__cause__ is not None
-            message = _OUTAGE if outage else error.message
-            response = problem(error.status, error.code, message, error.details)
-        except ClientDisconnect:
-            response = problem(400, "bad_input", "The body ended early.")
-        except Exception:
-            logger.exception("The operation %s failed.", self._name)
-            response = problem(500, "internal_error", "The gate failed. Its own log says why.")
+        except Exception as error:
+            told = to_tell(error, f"The operation {self._name}")
+            response = problem(told.status, told.code, told.message, told.details)
         self._metrics.answered(self._name, response.status_code)
         await response(scope, receive, send)
 

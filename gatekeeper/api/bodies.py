@@ -11,8 +11,9 @@ from starlette.requests import Request
 
 from gatekeeper import readers
 from gatekeeper.rules import exact, limits
-from gatekeeper.rules.errors import BadInput, TooMany, Unavailable
+from gatekeeper.rules.errors import BadInput, TooMany
 from gatekeeper.rules.fairness import Shares
+from gatekeeper.web.requests import raw_body
 
 T = TypeVar("T")
 
@@ -20,28 +21,6 @@ T = TypeVar("T")
 _SMALL_BYTES = 32 * 1024
 # While it is parsed, a body can take many times its size.
 _PARSED_AT_ONCE = 2
-
-
-async def raw_body(
-    request: Request, most_bytes: int, grows: Callable[[int], None] = lambda _: None
-) -> bytes:
-    """`grows` is told each size before that much is kept, and may refuse it."""
-
-    def allow(size_bytes: int) -> None:
-        exact.refuse_past_limit(size_bytes, most_bytes)
-        grows(size_bytes)
-
-    allow(int(request.headers.get("content-length", 0)))
-    raw = bytearray()
-    try:
-        async with asyncio.timeout(limits.BODY_SECONDS):  # or a dead peer would hold it for ever
-            async for chunk in request.stream():
-                allow(len(raw) + len(chunk))
-                raw += chunk
-    except TimeoutError:
-        why = f"The body did not arrive within {limits.BODY_SECONDS} s. Send it again."
-        raise Unavailable(why, code="too_slow") from None
-    return bytes(raw)
 
 
 class Bodies:

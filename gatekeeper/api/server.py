@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import socket
@@ -24,12 +25,13 @@ from gatekeeper.gate.loading import Occasion
 from gatekeeper.node.canary import Canary
 from gatekeeper.node.node import Node
 from gatekeeper.node.reloader import Reloader
-from gatekeeper.rules.errors import BadInput, Unavailable
+from gatekeeper.rules.errors import Unavailable
 from gatekeeper.rules.text import counted
+from gatekeeper.web import serving
 
 logger = logging.getLogger("gatekeeper")
 
-_OPEN_FILES = 65_536
+_YOUNG_OBJECTS = 10_000  # at Python's 700, the objects of each batch are searched many times over
 
 
 class Alongside(Protocol):
@@ -62,6 +64,8 @@ def run(
     logger.setLevel(logging.INFO)
     for warning in configuration.warnings:
         logger.warning("warning: %s", warning)
+    gc.freeze()  # what the imports made is never garbage
+    gc.set_threshold(_YOUNG_OBJECTS)
     asyncio.run(serve(path, configuration, listen, alongside, drop))
 
 
@@ -74,12 +78,12 @@ async def serve(
 ) -> None:
     """Until SIGINT or SIGTERM. `configuration` is what `path` held, and SIGHUP reads it again."""
     # Bound first, so that a second `serve` by mistake changes no rulebook.
-    with _bind(listen) as listener, _hang_ups() as on_hang_up:
+    with serving.bind(listen, '"listen"') as listener, _hang_ups() as on_hang_up:
         name = f"{socket.gethostname()}:{listener.getsockname()[1]}"
         node = await Node.open(configuration, occasion=Occasion("start", name, drop=drop))
         node.add(Canary(node.gate))
         # Each wait holds a socket, and a stop must always find one free.
-        node.gate.waiters.room = _raise_open_file_limit() // 2
+        node.gate.waiters.room = serving.raise_open_file_limit() // 2
         app = create_app(node.gate, configuration.settings.formats)
         pages = Pages(app, node.gate)
         pages.prepare(configuration.settings, node.channels)()
@@ -138,7 +142,7 @@ def _ready_only_with(alongside: Alongside, app: ASGIApp) -> ASGIApp:
     return answer
 
 
-class _Server(uvicorn.Server):
+class _Server(serving.Server):
     def __init__(self, node: Node, app: ASGIApp) -> None:
         config = uvicorn.Config(
             app,
@@ -175,10 +179,6 @@ class _Server(uvicorn.Server):
                 await work
 
     @contextlib.contextmanager
-    def capture_signals(self) -> Generator[None]:
-        yield  # uvicorn's own would raise the signal again, before the receipts are stored
-
-    @contextlib.contextmanager
     def stopping_on_signals(self) -> Generator[None]:
         main = threading.current_thread() is threading.main_thread()
         signals = (signal.SIGINT, signal.SIGTERM) if main else ()
@@ -188,30 +188,3 @@ class _Server(uvicorn.Server):
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
-
-
-def _raise_open_file_limit() -> int:
-    if sys.platform == "win32":
-        return _OPEN_FILES
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-    if 0 < soft < wanted:
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-            return wanted
-    return soft if soft > 0 else wanted
-
-
-def _bind(listen: str) -> socket.socket:
-    host, _, port = listen.rpartition(":")
-    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
-    try:
-        listener = socket.create_server((host.strip("[]"), int(port)), family=family, backlog=2048)
-    except (OSError, ValueError, OverflowError) as error:
-        cause = str(getattr(error, "strerror", None) or "it is not HOST:PORT").partition(" (")[0]
-        raise BadInput(f'Cannot listen on {listen}: {cause}. Change "listen".') from None
-    # asyncio sets this only on sockets that it made. Without it, each answer takes 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -9,7 +9,6 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from gatekeeper.api.app import add_route
-from gatekeeper.api.bodies import raw_body
 from gatekeeper.channels import Channel
 from gatekeeper.clock import Clock
 from gatekeeper.rules import limits
@@ -17,6 +16,7 @@ from gatekeeper.rules.errors import BadInput, Unauthenticated
 from gatekeeper.rules.times import SECOND
 from gatekeeper.slack.channel import SlackChannel
 from gatekeeper.slack.manifest import PATH
+from gatekeeper.web.requests import raw_body
 
 
 class _GateTime(signature.Clock):

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
-from gatekeeper.console.desk import Desk
+from gatekeeper.console.desk import Desk, download
 from gatekeeper.rules import limits
 from gatekeeper.rules.errors import BadInput, NotFound
 from gatekeeper.rules.exact import Args
@@ -16,7 +16,6 @@ _SCOPE = ("action", "agent", "run", "since", "until")
 _FILTERS = ("arg", "type", "state", "person", "effect", *_SCOPE)
 _RECORDS = 50
 _CSV_PAGES = 10
-_DOWNLOAD = {"Content-Disposition": 'attachment; filename="gatekeeper-log.csv"'}
 
 
 async def search(desk: Desk) -> Response:
@@ -66,7 +65,7 @@ async def _download(desk: Desk, operation: str, fields: Args) -> Response:
         rows, cursor = rows + page.items, page.next
         if cursor is None:
             text = as_csv(rows, getattr(page, "columns", RECORD_COLUMNS))
-            return Response(text, headers=_DOWNLOAD, media_type="text/csv")
+            return download("gatekeeper-log.csv", "text/csv", text)
     raise BadInput(
         f"That is too much to download. Narrow it, or use `gatekeeper log {operation} --csv`."
     )

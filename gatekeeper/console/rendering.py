@@ -1,4 +1,4 @@
-"""Templates into pages. Whatever a template prints is escaped, with nothing left invisible."""
+"""The console's templates, and what they may call."""
 
 import hashlib
 import operator
@@ -7,14 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
-
 from gatekeeper.console import untrusted
 from gatekeeper.routes import ROUTES
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.rewind import UNDER_WAY
-from gatekeeper.rules.text import counted, listed, visible
+from gatekeeper.rules.text import counted, listed
+from gatekeeper.web.templates import templates_of
 
 STATIC = Path(__file__).with_name("static")
 
@@ -40,19 +38,7 @@ def _among(counts: Mapping[str, int], kinds: Iterable[str]) -> int:
     return sum(counts.get(kind, 0) for kind in kinds)
 
 
-def _spelt_out(value: Any) -> Any:
-    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=StrictUndefined,
-    finalize=_spelt_out,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+_TEMPLATES = templates_of("gatekeeper.console")
 _TEMPLATES.globals |= {"asset": _asset, "may": may, "UNDER_WAY": UNDER_WAY}
 _TEMPLATES.tests["holding"] = operator.contains
 _TEMPLATES.filters |= {

@@ -1,6 +1,5 @@
 """What every page of the console passes through: who is asking, was it they, and the headers."""
 
-import logging
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.datastructures import ImmutableMultiDict
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
@@ -19,16 +18,8 @@ from gatekeeper.gate import sign_ins
 from gatekeeper.gate.gate import Gate
 from gatekeeper.rules import limits
 from gatekeeper.rules.access import Actor
-from gatekeeper.rules.errors import (
-    BadInput,
-    Forbidden,
-    GatekeeperError,
-    TooLarge,
-    Unauthenticated,
-    Unavailable,
-)
-
-logger = logging.getLogger("gatekeeper")
+from gatekeeper.rules.errors import BadInput, Forbidden, TooLarge, Unauthenticated
+from gatekeeper.web.requests import raw_body, to_tell
 
 COOKIE = "gatekeeper"
 _VISITOR_COOKIE = "gatekeeper-visitor"  # what the sign-in forms' CSRF token is tied to
@@ -88,14 +79,9 @@ class Web:
             visit = Visit(request, self.gate.store.clock.wall_ms())
             try:
                 response = await self._answer(visit, handler, public)
-            except GatekeeperError as error:
-                response = _error_page(visit, error)
-            except ClientDisconnect:
-                response = _error_page(visit, BadInput("The form ended early."))
-            except Exception:
-                logger.exception("The console's %s %s failed.", method, path)
-                failure = GatekeeperError("The gate failed. Its own log says why.")
-                response = _error_page(visit, failure)
+            except Exception as error:
+                told = to_tell(error, f"The console's {method} {path}")
+                response = visit.page("error.html", told.status, message=told.message)
             for name, value in _HEADERS.items():
                 response.headers.setdefault(name, value)
             return response
@@ -106,13 +92,13 @@ class Web:
         if public and visit.request.scope["path"].startswith(_STATIC):
             return await handler(visit)  # a refusal or an outage needs its stylesheet too
         browser = visit.browser = Browser(visit.request, self.settings.url)
+        cookie = browser.secret(COOKIE)
         if visit.request.method == "POST":
             browser.check_sent_from_here()
-            # Before the sign-in is looked up, so that a slow form cannot outlast a revocation.
-            small = public or not browser.secret(COOKIE)
-            visit.form = await _form(visit.request, _PUBLIC_FORM_BYTES if small else _FORM_BYTES)
-        if cookie := browser.secret(COOKIE):
-            visit.signed_in = await sign_ins.who(self.gate.store, cookie)
+            if not (public or await self._who(cookie)):
+                return _to_sign_in(visit)  # unread, or anyone could fill the memory with forms
+            visit.form = await _form(visit.request, _PUBLIC_FORM_BYTES if public else _FORM_BYTES)
+        visit.signed_in = await self._who(cookie)  # again: a slow form can outlast a revocation
         if public:
             return await _as_anyone(visit, handler)
         if not visit.signed_in:
@@ -123,6 +109,9 @@ class Web:
             return await handler(visit)
         except Unauthenticated:  # revoked this very moment
             return _to_sign_in(visit)
+
+    async def _who(self, cookie: str) -> Actor | None:
+        return await sign_ins.who(self.gate.store, cookie) if cookie else None
 
 
 async def _as_anyone(visit: Visit, handler: Handler) -> Response:
@@ -147,11 +136,11 @@ def _check_csrf(visit: Visit, *good: str) -> None:
 
 
 async def _form(request: Request, most_bytes: int) -> Form:
-    raw = bytearray()
-    async for chunk in request.stream():
-        raw += chunk
-        if len(raw) > most_bytes:
-            raise TooLarge(f"The form is larger than {most_bytes:,} bytes, so nothing was done.")
+    try:
+        raw = await raw_body(request, most_bytes)
+    except TooLarge:
+        why = f"The form is larger than {most_bytes:,} bytes, so nothing was done."
+        raise TooLarge(why) from None
     try:
         pairs = parse_qsl(raw.decode(), True, errors="strict", max_num_fields=_FORM_FIELDS)
     except ValueError:
@@ -166,10 +155,3 @@ def _to_sign_in(visit: Visit) -> Response:
     if visit.request.method == "POST":
         query["why"] = "undone"  # whoever tapped Stop must not think that it stopped
     return RedirectResponse(f"{SIGN_IN}?{urlencode(query)}", 303)
-
-
-def _error_page(visit: Visit, error: GatekeeperError) -> Response:
-    if isinstance(error, Unavailable) and error.__cause__ is not None:
-        # The database's own complaint names its host and user.
-        error = Unavailable("The gate cannot use its database. Try again in a moment.")
-    return visit.page("error.html", error.status, message=error.message)

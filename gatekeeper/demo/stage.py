@@ -1,7 +1,6 @@
 """A whole gate for the demo: `gatekeeper serve` and a receiver, in a temporary directory."""
 
 import contextlib
-import http.client
 import os
 import re
 import shutil
@@ -26,8 +25,6 @@ from gatekeeper.config.load import load_storage
 from gatekeeper.console.ways_in import one_time_link
 from gatekeeper.demo.receiver import Receiver
 from gatekeeper.gate import tokens
-from gatekeeper.routes import EVENTS
-from gatekeeper.rules import exact
 from gatekeeper.rules.access import Role
 from gatekeeper.rules.errors import Unavailable
 from gatekeeper.rules.exact import Args
@@ -65,17 +62,8 @@ class Stage:
         with _opened(self.database) as store:
             return loop.block_on(one_time_link(store, self.url, name, by="demo"))
 
-    def report(self, name: str, events: list[Args]) -> None:
-        gate = http.client.HTTPConnection(self.url.removeprefix("http://"), None, PATIENCE_SECONDS)
-        with contextlib.closing(gate):
-            headers = {"Authorization": f"Bearer {self.tokens[name]}"}
-            try:
-                gate.request(EVENTS.method, EVENTS.path, exact.dumps(events), headers)
-                status = gate.getresponse().status
-            except OSError:
-                raise Unavailable("The demo's gate has gone away. Start the demo again.") from None
-        if status != http.HTTPStatus.OK:
-            raise Unavailable(f"The demo's gate answered its events with HTTP {status}.")
+    def report(self, by: Client, events: list[Args]) -> None:
+        loop.block_on(by._session.backend.report(events))
 
     def verify_log(self) -> Verification:
         """As an auditor would: over HTTP, against the public key and a signed checkpoint."""

@@ -67,24 +67,12 @@ class Traffic:
     ) -> Effect:
         number = number or next(self._numbers)
         invoice, run = f"INV-{number}", run or f"payables-{number}"
-        steps = (
-            {"action": tool, "args": {"invoice": invoice}} for tool in ("inbox.read", "erp.look_up")
-        )
-        self._stage.report(
-            "billing",
-            [
-                _event(
-                    f"{number}-{n}",
-                    "executed",
-                    (2 - n) / 30,
-                    run=run,
-                    agent="billing",
-                    outcome="ok",
-                )
-                | step
-                for n, step in enumerate(steps)
-            ],
-        )
+        about = {"run": run, "agent": "billing", "outcome": "ok", "args": {"invoice": invoice}}
+        steps = [
+            _event(f"{number}-{n}", "executed", (2 - n) / 30, action=tool) | about
+            for n, tool in enumerate(("inbox.read", "erp.look_up"))
+        ]
+        self._stage.report(self._stage.agent, steps)
         args = {"invoice": invoice, "to": to, "amount": amount, "reference": reference}
         args["account"] = f"0000-{number}-{number * 7}"
         return self._stage.agent.request("payments.transfer", args, run=run, reason=reason)
@@ -103,7 +91,7 @@ class Traffic:
                 _event(f"review-{n}", "reviewed", ago, agent="security", outcome=outcome, **post),
                 _event(f"approval-{n}", "approved", ago - 6, agent="editor", **post),
             ]
-        self._stage.report("dana", events)
+        self._stage.report(self._stage.dana, events)
 
 
 def _event(id_: str, type_: str, minutes_ago: float, **fields: str) -> Args:

@@ -4,15 +4,13 @@ import base64
 import hashlib
 from datetime import datetime
 from importlib.resources import files
-from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from gatekeeper.postmortem import picture, wording
 from gatekeeper.postmortem.model import Postmortem
 from gatekeeper.postmortem.pen import clock
-from gatekeeper.rules.text import visible
+from gatekeeper.web.templates import templates_of
 
 _STYLE = files(__package__).joinpath("templates/postmortem.css").read_text("utf-8")
 _HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -43,16 +41,5 @@ def _text(text: str) -> Markup:
     )
 
 
-def _spelt_out(value: Any) -> Any:
-    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-_TEMPLATES = Environment(
-    loader=PackageLoader("gatekeeper.postmortem"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    finalize=_spelt_out,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_TEMPLATES = templates_of("gatekeeper.postmortem")
 _TEMPLATES.filters |= {"text": _text, "plain": lambda text: text.replace("`", "")}

@@ -8,6 +8,7 @@ import pytest
 from gatekeeper.client import loop
 from gatekeeper.console import attempts
 from gatekeeper.console.browser import console_path
+from gatekeeper.rules import limits
 from tests.console.visitors import URL, Site, fields, words
 
 
@@ -225,6 +226,22 @@ def test_a_form_that_is_huge_or_garbled_is_refused_in_words(site):
     assert "larger than 8,192 bytes" in words(phone.sign_in("x" * 9000))
     garbled = loop.block_on(phone.http.post("/console/sign-in", content=b"token=%ff"))
     assert (garbled.status_code, "not UTF-8" in garbled.text) == (422, True)
+
+
+def test_a_form_that_never_ends_is_given_up_and_a_strangers_is_not_even_read(site, monkeypatch):
+    effect, phone = site.pay(), site.visitor()
+    made_up = {"Cookie": f"gatekeeper={'x' * 43}"}
+
+    async def stalled():
+        yield await asyncio.Future()
+
+    def post(path):
+        sending = phone.http.post(path, content=stalled(), headers=made_up)
+        return loop.block_on(asyncio.wait_for(sending, 30))
+
+    assert post(stop_path(effect)).headers["Location"].endswith("why=undone")
+    monkeypatch.setattr(limits, "BODY_SECONDS", 0)
+    assert post("/console/sign-in").status_code == 503
 
 
 def test_a_form_sent_slowly_does_not_outlast_a_revocation(site):

@@ -1,6 +1,6 @@
 """What `/metrics` says of a story, and what it keeps out."""
 
-from gatekeeper.api import monitor_metrics
+from gatekeeper.api.metrics import monitor as monitor_metrics
 from gatekeeper.gate import incidents
 from tests.monitor.logs import PUBLISH, Log, tell
 from tests.report.conftest import PAY, Scraper

@@ -1,12 +1,9 @@
 """Serving the proxy over streamable HTTP. Whoever can call it speaks as its agent."""
 
 import asyncio
-import contextlib
 import hmac
 import logging
 import os
-import socket
-from collections.abc import Iterator
 from typing import Any
 
 import uvicorn
@@ -20,6 +17,7 @@ from gatekeeper.config.hosts import is_loopback
 from gatekeeper.integrations._mcp.target import KEY
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.text import quoted
+from gatekeeper.web import serving
 
 logger = logging.getLogger("gatekeeper")
 
@@ -42,12 +40,7 @@ class Listener:
         self._host = host or "127.0.0.1"
         if not (port.isascii() and port.isdigit() and int(port) < 65_536):
             raise BadInput(f"--listen takes PORT or HOST:PORT, and {quoted(listen)} is neither.")
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            self._socket = socket.create_server((self._host.strip("[]"), int(port)), family=family)
-        except OSError as error:
-            raise BadInput(f"Cannot listen on {quoted(listen)}: {error.strerror}.") from None
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket = serving.bind(f"{self._host}:{port}", "--listen")
 
     async def serve(self, server: Server[Any], stop: asyncio.Event) -> None:
         local = is_loopback(self._host)
@@ -64,7 +57,7 @@ class Listener:
             access_log=False,
             timeout_graceful_shutdown=1,
         )
-        web = _WithoutSignals(config)
+        web = serving.Server(config)
         port = self._socket.getsockname()[1]
         logger.info("Listening on http://%s:%s/mcp", self._host, port)
         if not local:
@@ -87,9 +80,3 @@ class Listener:
         scheme, _, key = headers.get("authorization", "").partition(" ")
         same = hmac.compare_digest(key.strip().encode("latin-1"), os.fsencode(self._key))
         return same and scheme.lower() == "bearer"
-
-
-class _WithoutSignals(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield

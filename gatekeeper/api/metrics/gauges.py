@@ -1,6 +1,6 @@
 """The gauges of `/metrics` that say what is unfinished, and what is spent."""
 
-from gatekeeper.api.instruments import Instruments, action_label
+from gatekeeper.api.metrics.instruments import Instruments, action_label
 from gatekeeper.gate.budgets import spending
 from gatekeeper.rules import budgets
 from gatekeeper.rules.rewind import Why

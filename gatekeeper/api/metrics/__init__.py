@@ -9,16 +9,16 @@ import functools
 
 from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, generate_latest
 
-from gatekeeper.api import access_metrics, gate_metrics
-from gatekeeper.api.canary_metrics import CanaryMetrics
-from gatekeeper.api.effect_metrics import EffectMetrics
-from gatekeeper.api.instruments import Instruments
-from gatekeeper.api.monitor_metrics import MonitorMetrics
-from gatekeeper.api.people_metrics import PeopleMetrics
+from gatekeeper.api.metrics import access, gauges
+from gatekeeper.api.metrics.canary import CanaryMetrics
+from gatekeeper.api.metrics.effects import EffectMetrics
+from gatekeeper.api.metrics.instruments import Instruments
+from gatekeeper.api.metrics.monitor import MonitorMetrics
+from gatekeeper.api.metrics.people import PeopleMetrics
 from gatekeeper.gate import tokens
 from gatekeeper.node.reloader import Reloader
-from gatekeeper.rules import canary
 from gatekeeper.rules.access import Actor
+from gatekeeper.rules.canary import is_canary
 from gatekeeper.store.store import Store
 from gatekeeper.store.transaction import Commit, Snapshot
 
@@ -53,8 +53,8 @@ class Metrics:
         def measure(snapshot: Snapshot) -> bytes:
             tokens.check_still_live(snapshot, actor)
             now = Instruments()  # new each time, so that no gauge outlives what it measured
-            gate_metrics.measure(snapshot, now)
-            access_metrics.measure(snapshot, now, self.reloader)
+            gauges.measure(snapshot, now)
+            access.measure(snapshot, now, self.reloader)
             for part in self._parts:
                 part.measure(snapshot, now)
             return generate_latest(self.registry) + generate_latest(now.registry)
@@ -65,6 +65,6 @@ class Metrics:
         if commit.records:
             self._batch.observe(commit.commands)
         for record in commit.records:
-            if not (record.effect and canary.is_canary(record.effect)):
+            if not (record.effect and is_canary(record.effect)):
                 for part in self._parts:
                     part.committed(record)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gatekeeper.api.instruments import Instruments
+from gatekeeper.api.metrics.instruments import Instruments
 from gatekeeper.rules import attention
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.effect import Cause, Effect

@@ -1,6 +1,6 @@
 """The canary's part of `/metrics`."""
 
-from gatekeeper.api.instruments import Instruments
+from gatekeeper.api.metrics.instruments import Instruments
 from gatekeeper.clock import Clock
 from gatekeeper.rules.canary import Try
 from gatekeeper.rules.change import Record

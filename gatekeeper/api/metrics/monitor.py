@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from gatekeeper.api.instruments import Instruments, action_label
+from gatekeeper.api.metrics.instruments import Instruments, action_label
 from gatekeeper.gate import incidents
 from gatekeeper.monitor.incidents import Group
 from gatekeeper.rules.change import Record

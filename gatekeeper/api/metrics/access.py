@@ -1,6 +1,6 @@
 """The gauges of `/metrics` for tokens that run out, and for files that are not in force."""
 
-from gatekeeper.api.instruments import Instruments
+from gatekeeper.api.metrics.instruments import Instruments
 from gatekeeper.gate import tokens
 from gatekeeper.node.reloader import Reloader
 from gatekeeper.rules.times import SECOND

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from gatekeeper.api.instruments import Instruments
+from gatekeeper.api.metrics.instruments import Instruments
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.report import buffer_to_write_ms
 from gatekeeper.rules.states import State, Verdict
