@@ -1,14 +1,24 @@
 """One call of a guarded function, as the arguments of an effect, and back again."""
 
+import contextlib
 import inspect
 import typing
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from gatekeeper.client.values import from_json, to_json
 from gatekeeper.rules import exact
-from gatekeeper.rules.errors import BadInput
+from gatekeeper.rules.errors import BadInput, NotPerformed
 from gatekeeper.rules.exact import Args
+
+
+@contextlib.contextmanager
+def before_performing() -> Iterator[None]:
+    """A person's revision may not fit the function, and that is a failure, not a doubt."""
+    try:
+        yield
+    except BadInput as error:
+        raise NotPerformed(f"it cannot be performed as it was cleared: {error}") from None
 
 
 class Shape:
@@ -57,8 +67,9 @@ class Call:
             hint = " Leave out what is not part of the act, with guard(..., skip=[NAME])."
             raise BadInput(error.message + hint * (error.code != "bad_json")) from None
 
+    @before_performing()
     def with_arguments(self, cleared: Args) -> Callable[[], Any]:
-        """The call, with exactly the arguments that were cleared. Raises ValueError if none fits.
+        """The call, with exactly the arguments that were cleared. Raises `NotPerformed`.
 
         They differ from the caller's after a revision, or when a retry has reworded one.
         """
@@ -66,12 +77,12 @@ class Call:
         values = {name: self._value(name, value) for name, value in cleared.items()}
         for name in arguments.keys() - shape.skip - {shape.extra}:
             if name not in values:
-                raise ValueError(f"it lacks the argument {name}")
+                raise BadInput(f"it lacks the argument {name}")
             arguments[name] = values.pop(name)
         if shape.extra and shape.extra not in shape.skip:
             arguments[shape.extra] = values
         elif values:
-            raise ValueError(f"the function takes no argument {next(iter(values))}")
+            raise BadInput(f"the function takes no argument {next(iter(values))}")
         return lambda: shape.function(*self._bound.args, **self._bound.kwargs)
 
     def _value(self, name: str, cleared: Any) -> Any:
@@ -86,4 +97,4 @@ class Call:
                 continue
             if exact.same(to_json(value), cleared):
                 return value
-        raise ValueError(f"its {name} does not fit the function's type for it")
+        raise BadInput(f"its {name} does not fit the function's type for it")

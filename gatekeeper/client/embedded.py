@@ -1,9 +1,8 @@
 """A gate in this process."""
 
 import asyncio
-import atexit
 import contextlib
-import os
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,6 @@ from gatekeeper.client import loop
 from gatekeeper.client.backend import Backend
 from gatekeeper.config.load import load
 from gatekeeper.gate.gate import Gate, authorize
-from gatekeeper.gate.loading import Occasion
 from gatekeeper.gate.senders import Sender
 from gatekeeper.monitor.event import Entry
 from gatekeeper.routes import EVENTS
@@ -23,6 +21,7 @@ from gatekeeper.rules.exact import Args
 from gatekeeper.rules.schema import check_name
 
 if TYPE_CHECKING:
+    from gatekeeper.client.nodes import Nodes
     from gatekeeper.node.node import Node
 
 
@@ -60,43 +59,56 @@ class Embedded(Backend):
         self._config, self._actor = config.absolute(), actor
         load(self._config)  # so that a mistake is raised where the client is made
         self._node: Node | None = None
-        self._opened_by = 0
         self._opening = asyncio.Lock()
+        self._waits: set[asyncio.Timeout] = set()
+        self._opened = loop.Opened(self.close)
 
     async def call(self, name: str, fields: Args) -> Any:
         node = await self._open()
-        async with node.up() if fields.get("wait") else contextlib.nullcontext():
-            return await call_gate(node.gate, self._actor, name, fields)
+        if fields.get("wait"):
+            with contextlib.suppress(TimeoutError):
+                async with node.up(), self._until_closed():
+                    return await call_gate(node.gate, self._actor, name, fields)
+            fields = fields | {"wait": 0}
+        return await call_gate(node.gate, self._actor, name, fields)
 
     async def report(self, events: list[Args]) -> None:
         await report_to_gate((await self._open()).gate, self._actor, events)
 
     async def close(self) -> None:
-        if self._node and self._opened_by == os.getpid():
+        if self._node and self._opened.here:
             node, self._node = self._node, None
-            atexit.unregister(self._close_at_exit)
-            await node.close()
+            self._opened.clear()
+            while self._waits:
+                self._waits.pop().reschedule(0)
+            await _nodes().leave(node)
+
+    @contextlib.asynccontextmanager
+    async def _until_closed(self) -> AsyncIterator[None]:
+        """The node may go on, for other clients."""
+        async with asyncio.timeout(None) as wait:
+            self._waits.add(wait)
+            try:
+                yield
+            finally:
+                self._waits.discard(wait)
 
     async def _open(self) -> "Node":
         """On first use, so that a client made at import can be used by forked workers."""
         if self._node is None:
-            from gatekeeper.node.node import (
-                Node,  # the command line shares this module, and is none
-            )
-
             async with self._opening:
                 if self._node is None:
-                    occasion = Occasion("start", "embedded")
-                    self._node = await Node.open(load(self._config), occasion=occasion)
-                    self._opened_by = os.getpid()
-                    atexit.register(self._close_at_exit)
-        if self._opened_by != os.getpid():
+                    self._node = await _nodes().join(load(self._config))
+                    self._opened.set()
+        if not self._opened.here:
             raise Unavailable(
                 "This embedded client was in use before the process forked, and a database "
                 "connection cannot cross a fork. Close it before forking."
             )
         return self._node
 
-    def _close_at_exit(self) -> None:
-        if self._opened_by == os.getpid():
-            loop.block_on(self.close())
+
+def _nodes() -> "Nodes":
+    from gatekeeper.client import nodes  # the command line shares this module, and is no node
+
+    return nodes.here()

@@ -5,9 +5,10 @@ guarded function blocks its own thread or loop.
 """
 
 import asyncio
+import atexit
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -36,3 +37,28 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
 
 async def wait_for(work: Coroutine[Any, Any, T]) -> T:
     return await asyncio.wrap_future(submit(work))
+
+
+class Opened:
+    """Which process has opened something. That one closes it at exit, and no forked child does."""
+
+    def __init__(self, close: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        self._close = close
+        self._by: int | None = None
+
+    @property
+    def here(self) -> bool:
+        return self._by == os.getpid()
+
+    def set(self) -> None:
+        if self._by is None:
+            atexit.register(self._at_exit)
+        self._by = os.getpid()
+
+    def clear(self) -> None:
+        self._by = None
+        atexit.unregister(self._at_exit)
+
+    def _at_exit(self) -> None:
+        if self.here:
+            block_on(self._close())

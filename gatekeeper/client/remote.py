@@ -1,7 +1,6 @@
 """A gate over HTTP."""
 
 import asyncio
-import atexit
 import os
 import random
 from typing import TYPE_CHECKING, Any
@@ -38,6 +37,7 @@ class Remote(Backend):
         self._token = (os.environ.get("GATEKEEPER_TOKEN", "") if token is None else token).strip()
         self._timeout = timeout
         self._sessions: dict[int, aiohttp.ClientSession] = {}  # by process, for forking workers
+        self._opened = loop.Opened(self.close)
         if not self._url.startswith(("http://", "https://")) or "@" in self._url:
             raise BadInput(f"The gate's URL must look like {DEFAULT_URL}. Check GATEKEEPER_URL.")
 
@@ -101,7 +101,7 @@ class Remote(Backend):
 
     async def close(self) -> None:
         if session := self._sessions.pop(os.getpid(), None):
-            atexit.unregister(self._close_at_exit)
+            self._opened.clear()
             await session.close()
 
     def _session(self) -> "aiohttp.ClientSession":
@@ -112,12 +112,8 @@ class Remote(Backend):
                 connector=aiohttp.TCPConnector(limit=0),  # long waits must not starve a heartbeat
                 headers=self._headers,
             )
-            atexit.register(self._close_at_exit)
+            self._opened.set()
         return self._sessions[os.getpid()]
-
-    def _close_at_exit(self) -> None:
-        if os.getpid() in self._sessions:
-            loop.block_on(self.close())
 
     def _answer(self, status: int, raw: bytes) -> Any:
         try:

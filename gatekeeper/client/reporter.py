@@ -10,6 +10,7 @@ from gatekeeper.client import loop
 from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import GatekeeperError
 from gatekeeper.rules.exact import Args
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.text import counted
 
 logger = logging.getLogger("gatekeeper")
@@ -68,5 +69,5 @@ class Reporter:
 
     def _lose(self, count: int, why: str) -> None:
         before, self._dropped = self._dropped, self._dropped + count
-        if before.bit_length() != self._dropped.bit_length():  # ever more seldom
+        if worth_saying(self._dropped, before):
             logger.warning("The monitor has missed %s. %s", counted(self._dropped, "event"), why)

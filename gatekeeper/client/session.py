@@ -1,10 +1,8 @@
 """The client's methods, written once. `clients.py` offers them as sync and as async."""
 
 import asyncio
-import atexit
 import builtins
 import math
-import os
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from typing import Any, Literal, TypeVar
@@ -37,7 +35,7 @@ class Session:
         self.name: str | None = None
         self._closings = 0
         self.reporter = Reporter(self._report)
-        self._reported_from: int | None = None
+        self._reporting = loop.Opened(self.close)
 
     async def request(
         self,
@@ -185,22 +183,14 @@ class Session:
     async def close(self) -> None:
         """End the waits and release connections. A client that is used again opens new ones."""
         self._closings += 1
-        if self._reported_from:
-            self._reported_from = None
-            atexit.unregister(self._close_at_exit)
+        self._reporting.clear()
         await self.reporter.flush()
         await self.backend.close()
 
     def report(self, event: Args) -> None:
         """From any thread. What still waits when the process ends is sent then."""
-        if self._reported_from is None:
-            atexit.register(self._close_at_exit)
-        self._reported_from = os.getpid()
+        self._reporting.set()
         self.reporter.add(event)
-
-    def _close_at_exit(self) -> None:
-        if self._reported_from == os.getpid():
-            loop.block_on(self.close())
 
     async def _report(self, events: builtins.list[Args]) -> None:
         async def send() -> None:

@@ -13,10 +13,10 @@ from typing import Any, Literal, NamedTuple
 from gatekeeper.client import loop
 from gatekeeper.client.call import Call
 from gatekeeper.client.session import CONTEXT, PATIENCE_SECONDS, Session, can_act
-from gatekeeper.client.values import to_json
-from gatekeeper.rules import exact, limits
+from gatekeeper.client.values import as_result
+from gatekeeper.rules import limits
 from gatekeeper.rules.effect import CALLER
-from gatekeeper.rules.errors import BadInput, Conflict, GatekeeperError, Unavailable
+from gatekeeper.rules.errors import Conflict, GatekeeperError, Unavailable
 from gatekeeper.rules.errors import NotPerformed as NotPerformed
 from gatekeeper.rules.states import State
 from gatekeeper.rules.views import Claim, Effect, without_advice
@@ -170,10 +170,7 @@ class Turn:
 
     @contextlib.contextmanager
     def _performing(self, claim: Claim) -> Iterator[Callable[[], Any]]:
-        try:
-            perform = self._call.with_arguments(claim.args)
-        except (ValueError, BadInput) as error:
-            raise NotPerformed(f"it cannot be performed as it was cleared: {error}") from None
+        perform = self._call.with_arguments(claim.args)
         heartbeats, effect = loop.submit(self._keep_lease(claim)), _PERFORMING.set(claim)
         # What this function asks for in its turn is in the same run, but is no repeat.
         context = CONTEXT.set({k: v for k, v in (CONTEXT.get() or {}).items() if k == "run"})
@@ -186,9 +183,7 @@ class Turn:
 
     async def _report_success(self, claim: Claim, result: Any) -> Taken:
         try:
-            kept = to_json({"result": result})["result"]
-            if len(exact.dumps(kept)) > limits.RESULT_BYTES:
-                raise BadInput(f"It is past the limit of {limits.RESULT_BYTES:,} bytes.")
+            kept = as_result(result)
         except Exception as error:
             logger.warning(
                 "The result of %s is not kept, so a retry gets None. %s", claim.id, error

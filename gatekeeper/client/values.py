@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gatekeeper.rules import exact
+from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import BadInput
 
 
@@ -23,6 +23,14 @@ def to_json(value: Any, *, whole: bool = False) -> Any:
     except (TypeError, RecursionError, UnicodeError) as error:
         raise BadInput(f"The arguments cannot be written as JSON: {error}.") from None
     return exact.clean(plain)
+
+
+def as_result(value: Any) -> Any:
+    """As the gate would keep it for a retry. Raises `BadInput` if it cannot."""
+    kept = to_json({"result": value})["result"]  # as deep as it is in a receipt
+    if len(exact.dumps(kept)) > limits.RESULT_BYTES:
+        raise BadInput(f"It is past the limit of {limits.RESULT_BYTES:,} bytes.")
+    return kept
 
 
 def from_json(value: Any, type_: Any) -> Any:

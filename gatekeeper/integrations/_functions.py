@@ -57,15 +57,6 @@ def as_json(args: Args) -> str:
 
 
 @contextlib.contextmanager
-def before_performing() -> Iterator[None]:
-    """A person's revision may not fit the tool, and that is a failure, not a doubt."""
-    try:
-        yield
-    except BadInput as error:
-        raise NotPerformed(f"it cannot be performed as it was cleared: {error.message}") from None
-
-
-@contextlib.contextmanager
 def logging_errors(name: str) -> Iterator[None]:
     """The run goes on after a gated tool raises, so only the log can show where it did."""
     try:

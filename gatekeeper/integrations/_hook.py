@@ -10,14 +10,14 @@ from typing import Any, Literal
 
 from gatekeeper.client import loop
 from gatekeeper.client.session import can_act
-from gatekeeper.client.values import to_json
+from gatekeeper.client.values import as_result
 from gatekeeper.integrations import _hook_input
 from gatekeeper.integrations._calls import REPEAT_OF, Answer, Status, ToolCall, events_of, look
 from gatekeeper.integrations._hook_claims import ClaimFile, Lease
 from gatekeeper.integrations._hook_guard import Tell, failed
 from gatekeeper.integrations._hook_input import CWD, Input
 from gatekeeper.integrations._hook_remote import connect
-from gatekeeper.rules import exact, limits
+from gatekeeper.rules import exact
 from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.errors import BadInput, Conflict, GatekeeperError, Unavailable
 from gatekeeper.rules.states import State
@@ -203,9 +203,7 @@ class _Hook:
 
 def _keepable(result: Any) -> Any:
     with contextlib.suppress(BadInput):
-        kept = to_json({"result": result})
-        if len(exact.dumps(kept)) <= limits.RESULT_BYTES:
-            return kept["result"]
+        return as_result(result)
     return None
 
 

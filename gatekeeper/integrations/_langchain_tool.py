@@ -11,26 +11,16 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.types import Command
 
 from gatekeeper.client.turn import NotPerformed
-from gatekeeper.integrations._calls import (
-    REPEAT_OF,
-    REPEAT_OF_SCHEMA,
-    Answer,
-    AnyClient,
-    Status,
-    ToolCall,
-)
-from gatekeeper.integrations._functions import logging_errors
+from gatekeeper.integrations._calls import REPEAT_OF, Answer, AnyClient, Status, ToolCall
+from gatekeeper.integrations._functions import logging_errors, with_repeat_of
 from gatekeeper.integrations._langgraph_pause import Wait, through_gate, through_gate_async
 from gatekeeper.rules.exact import Args
 
 
 def offered(tool: BaseTool) -> BaseTool:
     """Only for the model to read: the tool, with `repeat_of` among its parameters."""
-    schema = convert_to_openai_function(tool)["parameters"]
-    if REPEAT_OF in schema.get("properties", {}):
-        raise TypeError(f"the gate keeps the name {REPEAT_OF} for itself: rename {tool.name}'s")
-    properties = schema.get("properties", {}) | {REPEAT_OF: REPEAT_OF_SCHEMA}
-    return tool.model_copy(update={"args_schema": schema | {"properties": properties}})
+    schema = with_repeat_of(tool.name, convert_to_openai_function(tool)["parameters"])
+    return tool.model_copy(update={"args_schema": schema})
 
 
 def gated(tool: BaseTool, client: AnyClient, asked: ToolCall, wait: Wait) -> BaseTool:

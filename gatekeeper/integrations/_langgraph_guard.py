@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from typing import Any, ParamSpec, TypeVar
 
 from gatekeeper.client.call import Call, Shape
-from gatekeeper.client.turn import Held, InDoubt, NotPerformed, Refused
+from gatekeeper.client.turn import Held, InDoubt, Refused
 from gatekeeper.integrations._calls import REPEAT_OF, Answer, AnyClient, Status, ToolCall
 from gatekeeper.integrations._langgraph_pause import Wait, through_gate, through_gate_async
-from gatekeeper.rules.errors import BadInput, Unavailable
+from gatekeeper.rules.errors import Unavailable
 from gatekeeper.rules.exact import Args
 
 P = ParamSpec("P")
@@ -56,10 +56,7 @@ class _Act:
         self.asked = ToolCall(action=action, args=call.args)
 
     def perform(self, cleared: Args) -> Any:
-        try:
-            function = self._call.with_arguments(cleared)
-        except (ValueError, BadInput) as error:
-            raise NotPerformed(f"it cannot be performed as it was cleared: {error}") from None
+        function = self._call.with_arguments(cleared)
         try:
             return function()
         except Exception as error:

@@ -18,6 +18,7 @@ from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 from pydantic_core import to_json
 
+from gatekeeper.client.call import before_performing
 from gatekeeper.integrations._calls import (
     REPEAT_OF,
     Answer,
@@ -30,7 +31,6 @@ from gatekeeper.integrations._calls import (
 )
 from gatekeeper.integrations._functions import (
     as_json,
-    before_performing,
     logging_errors,
     read_arguments,
     with_repeat_of,

@@ -15,11 +15,11 @@ from pydantic_ai import FunctionToolset, ModelRetry, RunContext, ToolReturn, Wra
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import ToolsetTool
 
+from gatekeeper.client.call import before_performing
 from gatekeeper.client.values import to_json
 from gatekeeper.integrations._calls import REPEAT_OF, AnyClient, Status, ToolCall, carry_async
 from gatekeeper.integrations._functions import (
     as_json,
-    before_performing,
     logging_errors,
     read_arguments,
     refuse_unmatched,

@@ -18,9 +18,8 @@ with needing("celery"):
     from celery import Celery, Task, signals
 
 from gatekeeper.client import loop
-from gatekeeper.client.call import Call, Shape
+from gatekeeper.client.call import Call, Shape, before_performing
 from gatekeeper.client.clients import Client
-from gatekeeper.client.turn import NotPerformed
 from gatekeeper.client.values import from_json
 from gatekeeper.integrations import _calls, _receiver
 from gatekeeper.integrations._calls import REPEAT_OF, Answer, Status, ToolCall
@@ -168,7 +167,7 @@ class _Guarded:
         try:
             # Typed now, so that nobody is woken for what the function could not be given.
             given = self._typed(Call(self._shape, args, kwargs).args).args
-        except (TypeError, ValueError, BadInput) as error:
+        except (TypeError, BadInput) as error:
             return Answer(Status.REFUSED, f"This call was not run: {str(error).rstrip('.')}.")
         return self._carry(given | repeat, run)
 
@@ -199,10 +198,8 @@ class _Guarded:
         return _calls.carry(self._client, call, self._perform)
 
     def _perform(self, cleared: Args) -> Any:
-        try:
+        with before_performing():
             perform = self._typed(cleared).with_arguments(cleared)
-        except (TypeError, ValueError, BadInput) as error:
-            raise NotPerformed(f"it cannot be performed as it was cleared: {error}") from None
         with logging_errors(self.task.name):
             return perform()
 
@@ -212,9 +209,12 @@ class _Guarded:
         for name, value in args.items():
             try:
                 values[name] = from_json(value, self._shape.hint(name) or Any)
-            except ValueError:
-                raise ValueError(f"its {name} does not fit the function's type for it") from None
-        return Call(self._shape, (), values)
+            except (TypeError, ValueError):
+                raise BadInput(f"its {name} does not fit the function's type for it") from None
+        try:
+            return Call(self._shape, (), values)
+        except TypeError as error:
+            raise BadInput(str(error)) from None
 
 
 def _shape_of(function: Callable[..., Any]) -> Shape:

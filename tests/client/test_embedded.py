@@ -50,9 +50,10 @@ def test_many_short_waits_add_up_to_a_window(sending, bank):
 
 
 def test_a_stop_from_another_opener_of_the_file_ends_the_wait(config):
+    (other := config.with_name("other.yaml")).write_text(f"{config.read_text()}listen: 127.0.0.1:1")
     with (
         Client.embedded(config, name="billing") as agent,
-        Client.embedded(config, name="dana", role="approver") as dana,
+        Client.embedded(other, name="dana", role="approver") as dana,
         ThreadPoolExecutor() as pool,
     ):
         effect = agent.request(ACTION, {"invoice": "A-7"})
@@ -125,16 +126,38 @@ def test_a_call_in_a_thread_that_outlives_the_main_one_still_gives_its_receipt(t
         assert [effect.state for effect in agent.list()] == ["delivered"]
 
 
-def test_closing_a_client_ends_its_waits(config):
-    agent = Client.embedded(config, name="billing")
+def node_of(client):
+    client.list()
+    return client._session.backend._node
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_closing_a_client_ends_its_waits_and_no_other_clients(config, shared):
+    agent, other = (Client.embedded(config, name=name) for name in ("billing", "support"))
     effect = agent.request(ACTION, {"invoice": "A-7"})
-    with ThreadPoolExecutor() as pool:
+    assert not shared or node_of(other) is node_of(agent)
+    with ThreadPoolExecutor() as pool, other:
         waiting = pool.submit(agent.wait, effect.id, 60)
         eventually(lambda: agent._session.backend._node.gate.waiters._watches)
         agent.close()
 
         with pytest.raises(GatekeeperError, match="closed"):
-            waiting.result(timeout=30)
+            waiting.result(timeout=10)
+        assert other.request(ACTION, {"invoice": "A-7"}).duplicate
+
+
+def test_a_later_client_gets_the_files_as_they_are_now(config, tmp_path):
+    with Client.embedded(config, name="billing") as first:
+        assert first.request(ACTION, {"invoice": "A-7"}).state == "held"
+
+        write_configuration(tmp_path, [PAYMENTS | {"destination": "caller", "hold": "0s"}])
+        with Client.embedded(config, name="billing") as edited:
+            assert edited.request(ACTION, {"invoice": "A-8"}).state == "ready"
+
+            for file in tmp_path.glob("gatekeeper.db*"):
+                file.unlink()
+            with Client.embedded(config, name="billing") as afresh:
+                assert afresh.list() == []
 
 
 @pytest.mark.parametrize("database", ["gate.db", "sqlite:///gate"])

@@ -416,7 +416,7 @@ def test_a_parameter_that_the_gate_would_take_for_its_own_is_refused(office, sto
     def pay(invoice: str, repeat_of: str):
         """Pay an invoice."""
 
-    with pytest.raises(TypeError, match="keeps the name repeat_of"):
+    with pytest.raises(ValueError, match="has a parameter repeat_of"):
         office.agent(tool(pay)).invoke(asking(), THREAD)
     with pytest.raises(TypeError, match="keeps the name repeat_of"):
         guard(story.agent, ACTION)(pay)

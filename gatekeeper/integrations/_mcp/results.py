@@ -1,12 +1,13 @@
 """Between the gate's answers and MCP's tool results."""
 
+import contextlib
 import json
 
 from mcp import types
 
-from gatekeeper.client.values import to_json
+from gatekeeper.client.values import as_result
 from gatekeeper.integrations._calls import Answer, Status, its_result
-from gatekeeper.rules import exact, limits
+from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
 
@@ -22,11 +23,9 @@ def to_keep(result: types.CallToolResult) -> Args:
     whole = result.model_dump(
         mode="json", by_alias=True, exclude_none=True, include={"content", "structured_content"}
     )
-    try:
-        if len(exact.dumps(to_json({"result": whole}))) <= limits.RESULT_BYTES:
-            return whole
-    except BadInput:
-        pass
+    with contextlib.suppress(BadInput):
+        as_result(whole)
+        return whole
     text = f"The result could not be kept whole. Its text began: {text_of(result)[:_KEPT_CHARS]}"
     return {"content": [{"type": "text", "text": text}]}
 
