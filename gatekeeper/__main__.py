@@ -8,9 +8,9 @@ def main() -> None:
     if words and words[0].partition("=")[0] == "--config":  # the hook reads no configuration
         words = words[1 if "=" in words[0] else 2 :]
     if words[:1] == ["hook"]:
-        from gatekeeper.integrations import _hook_guard
+        from gatekeeper.integrations._hook import guard
 
-        _hook_guard.main(words[1:])
+        guard.main(words[1:])
     from gatekeeper import cli
 
     cli.main()

@@ -18,10 +18,10 @@ with needing("langchain"):
 
 from gatekeeper.integrations._calls import AnyClient, ToolCall
 from gatekeeper.integrations._functions import Tools, actions_of
-from gatekeeper.integrations._langchain_tool import gated, offered
-from gatekeeper.integrations._langgraph_guard import guard
-from gatekeeper.integrations._langgraph_pause import Wait, thread_events
-from gatekeeper.integrations._langgraph_wait import await_decision, held_effects, wait_for_decision
+from gatekeeper.integrations._langchain.guard import guard
+from gatekeeper.integrations._langchain.pause import Wait, thread_events
+from gatekeeper.integrations._langchain.tool import gated, offered
+from gatekeeper.integrations._langchain.wait import await_decision, held_effects, wait_for_decision
 from gatekeeper.rules.errors import BadInput, did_you_mean
 
 __all__ = [

@@ -22,9 +22,9 @@ with needing("openai-agents"):
 from gatekeeper.client.clients import AsyncClient, Client
 from gatekeeper.integrations._calls import events_of
 from gatekeeper.integrations._functions import Tools, actions_of
-from gatekeeper.integrations._openai_agents import Installer
-from gatekeeper.integrations._openai_run import Notes, keep, key_of, notes_of
-from gatekeeper.integrations._openai_tool import gated_tool
+from gatekeeper.integrations._openai.installer import Installer
+from gatekeeper.integrations._openai.run import Notes, keep, key_of, notes_of
+from gatekeeper.integrations._openai.tool import gated_tool
 from gatekeeper.rules.errors import BadInput
 
 __all__ = ["Guard", "held_effects"]

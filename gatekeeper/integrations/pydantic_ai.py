@@ -30,7 +30,7 @@ from gatekeeper.client.clients import AsyncClient, Client
 from gatekeeper.client.session import can_act
 from gatekeeper.integrations._calls import events_of
 from gatekeeper.integrations._functions import Tools, actions_of
-from gatekeeper.integrations._pydantic_run import (
+from gatekeeper.integrations._pydantic.run import (
     FRAME,
     METADATA,
     OWN,
@@ -41,7 +41,7 @@ from gatekeeper.integrations._pydantic_run import (
     note,
     response_with,
 )
-from gatekeeper.integrations._pydantic_toolset import GatedToolset
+from gatekeeper.integrations._pydantic.toolset import GatedToolset
 from gatekeeper.rules.errors import GatekeeperError, Unavailable
 
 __all__ = ["GatekeeperCapability", "held_effects"]

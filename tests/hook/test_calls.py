@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from gatekeeper import AsyncClient, State
-from gatekeeper.integrations._hook_claims import ClaimFile, keep
+from gatekeeper.integrations._hook.claims import ClaimFile, keep
 from gatekeeper.rules import life
 from tests.hook.conftest import PAY
 from tests.support.served import eventually

@@ -51,7 +51,7 @@ def test_a_signal_blocks(agent, number):
 
 def test_a_signal_that_comes_while_it_answers_a_failure_blocks():
     unlucky = (
-        "import signal; from gatekeeper.integrations import _hook_guard as guard;"
+        "import signal; from gatekeeper.integrations._hook import guard;"
         "guard._block = lambda _: signal.raise_signal(signal.SIGTERM); guard.main(['--wait=soon'])"
     )
 
@@ -70,7 +70,7 @@ def test_a_broken_install_blocks_whatever_stands_before_the_command(option, tmp_
 
 def test_it_answers_in_its_own_time_though_the_gate_never_does(agent):
     hurried = (
-        "from gatekeeper.integrations import _hook_guard; _hook_guard.SPARE_SECONDS = 1;"
+        "from gatekeeper.integrations._hook import guard; guard.SPARE_SECONDS = 1;"
         "from gatekeeper.__main__ import main; main()"
     )
     call = json.dumps(agent.call() | {"hook_event_name": "PreToolUse"})

@@ -15,8 +15,8 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command
 
 from gatekeeper import NotPerformed
-from gatekeeper.integrations import _langgraph_pause
 from gatekeeper.integrations._calls import flush
+from gatekeeper.integrations._langchain.pause import _shared_by
 from gatekeeper.integrations.langchain import (
     GatekeeperMiddleware,
     await_decision,
@@ -161,7 +161,7 @@ def test_another_worker_learns_that_the_effect_expired_and_does_not_ask_anew(off
     agent = office.agent(approvals=1, expire="1h")
     agent.invoke(asking(PAY), THREAD)
     story.advance(hours=1)
-    _langgraph_pause._shared_by.cache_clear()
+    _shared_by.cache_clear()
 
     assert reply(agent.invoke(None, THREAD)).content.startswith("It expired unsent")
     assert (len(story.dana.list()), bank.payments) == (1, [])
@@ -178,7 +178,7 @@ def test_a_subagent_s_expired_effect_is_known_too_and_names_the_call_that_began_
     agent = create_agent(Scripted(), [clerk], middleware=reporting, checkpointer=InMemorySaver())
     agent.invoke(asking(("clerk", {}, "call_9")), THREAD)
     story.advance(hours=1)
-    _langgraph_pause._shared_by.cache_clear()
+    _shared_by.cache_clear()
 
     assert reply(agent.invoke(None, THREAD)).content.startswith("It expired unsent")
     assert {(e["run"], e["parent"]) for e in office.events("tool_call")} == {("wf-17", "call_9")}

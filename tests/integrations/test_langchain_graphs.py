@@ -18,8 +18,8 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, RetryPolicy, interrupt
 
 from gatekeeper import Client, InDoubt, Refused
-from gatekeeper.integrations import _langgraph_pause
 from gatekeeper.integrations._calls import flush
+from gatekeeper.integrations._langchain.pause import _shared_by
 from gatekeeper.integrations.langchain import (
     GatekeeperMiddleware,
     UsageCallback,
@@ -47,7 +47,7 @@ def graph_of(node, state=dict, **options):
 
 
 def on_another_worker(graph):
-    _langgraph_pause._shared_by.cache_clear()
+    _shared_by.cache_clear()
     return graph.invoke(None, THREAD)
 
 
@@ -226,7 +226,7 @@ def test_a_plain_graph_s_tokens_are_reported_under_its_thread(story):
 
 
 def test_the_wait_rides_out_an_outage_that_came_before_any_effect(story, transfer, monkeypatch):
-    monkeypatch.setattr("gatekeeper.integrations._langgraph_wait._AFTER_AN_OUTAGE_SECONDS", 0)
+    monkeypatch.setattr("gatekeeper.integrations._langchain.wait._AFTER_AN_OUTAGE_SECONDS", 0)
     front = Front(story.start(destination="caller", hold="0s"))
     with contextlib.closing(front), Client(front.url, front.token) as gate:
         graph = graph_of(lambda _: {"receipt": guard(gate, ACTION)(transfer)("A-7", "bob", 500)})

@@ -11,7 +11,7 @@ import typer
 
 from gatekeeper.cli import app
 from gatekeeper.cli.commands import SECTIONS
-from gatekeeper.integrations._hook_guard import command_line
+from gatekeeper.integrations._hook.guard import command_line
 
 _PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
 # The page explains these once.

@@ -2,7 +2,7 @@
 
 import typer
 
-from gatekeeper.integrations import _hook_guard
+from gatekeeper.integrations._hook import guard
 
 CONTEXT_SETTINGS = {
     "allow_extra_args": True,
@@ -13,4 +13,4 @@ CONTEXT_SETTINGS = {
 
 def hook(context: typer.Context) -> None:
     """Gate a coding agent's tool call. Any failure blocks it."""
-    _hook_guard.main(context.args)
+    guard.main(context.args)

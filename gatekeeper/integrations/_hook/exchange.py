@@ -11,12 +11,12 @@ from typing import Any, Literal
 from gatekeeper.client import loop
 from gatekeeper.client.session import can_act
 from gatekeeper.client.values import as_result
-from gatekeeper.integrations import _hook_input
 from gatekeeper.integrations._calls import REPEAT_OF, Answer, Status, ToolCall, events_of, look
-from gatekeeper.integrations._hook_claims import ClaimFile, Lease
-from gatekeeper.integrations._hook_guard import Tell, failed
-from gatekeeper.integrations._hook_input import CWD, Input
-from gatekeeper.integrations._hook_remote import connect
+from gatekeeper.integrations._hook import stdin
+from gatekeeper.integrations._hook.claims import ClaimFile, Lease
+from gatekeeper.integrations._hook.guard import Tell, failed
+from gatekeeper.integrations._hook.remote import connect
+from gatekeeper.integrations._hook.stdin import CWD, Input
 from gatekeeper.rules import exact
 from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.errors import BadInput, Conflict, GatekeeperError, Unavailable
@@ -31,7 +31,7 @@ _REPORT_SECONDS = 4.0
 def run(action: str | None, wait: float) -> None:
     """Returns to let the agent go on, or raises `Tell`."""
     try:
-        call = _hook_input.read()
+        call = stdin.read()
         _Hook(call, action or call.tool_name).answer(wait)
     except GatekeeperError as error:
         raise failed(error.message) from None

@@ -13,7 +13,7 @@ from langgraph.types import Command
 from gatekeeper.client.turn import NotPerformed
 from gatekeeper.integrations._calls import REPEAT_OF, Answer, AnyClient, Status, ToolCall
 from gatekeeper.integrations._functions import logging_errors, with_repeat_of
-from gatekeeper.integrations._langgraph_pause import Wait, through_gate, through_gate_async
+from gatekeeper.integrations._langchain.pause import Wait, through_gate, through_gate_async
 from gatekeeper.rules.exact import Args
 
 

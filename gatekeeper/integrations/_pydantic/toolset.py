@@ -25,7 +25,7 @@ from gatekeeper.integrations._functions import (
     refuse_unmatched,
     with_repeat_of,
 )
-from gatekeeper.integrations._pydantic_run import FRAME, OWN, Paused
+from gatekeeper.integrations._pydantic.run import FRAME, OWN, Paused
 from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args

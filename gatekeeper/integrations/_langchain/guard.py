@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 from gatekeeper.client.call import Call, Shape
 from gatekeeper.client.turn import Held, InDoubt, Refused
 from gatekeeper.integrations._calls import REPEAT_OF, Answer, AnyClient, Status, ToolCall
-from gatekeeper.integrations._langgraph_pause import Wait, through_gate, through_gate_async
+from gatekeeper.integrations._langchain.pause import Wait, through_gate, through_gate_async
 from gatekeeper.rules.errors import Unavailable
 from gatekeeper.rules.exact import Args
 

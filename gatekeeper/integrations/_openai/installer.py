@@ -10,9 +10,9 @@ from agents.tool_context import ToolContext
 
 from gatekeeper.integrations._calls import AnyClient
 from gatekeeper.integrations._functions import refuse_unmatched
-from gatekeeper.integrations._openai_hooks import Hooks
-from gatekeeper.integrations._openai_run import PARENT
-from gatekeeper.integrations._openai_tool import Gated
+from gatekeeper.integrations._openai.hooks import Hooks
+from gatekeeper.integrations._openai.run import PARENT
+from gatekeeper.integrations._openai.tool import Gated
 
 _USE_THE_PROXY = "Put `gatekeeper mcp` in front of an MCP server to gate its tools."
 

@@ -40,7 +40,7 @@ def _answer(words: list[str]) -> NoReturn:
             signal.signal(getattr(signal, f"SIG{name}"), _interrupt)
         options = _options(words)
         signal.alarm(options.wait + SPARE_SECONDS)
-        from gatekeeper.integrations._hook import run
+        from gatekeeper.integrations._hook.exchange import run
 
         run(options.action, options.wait)
     except Tell as tell:

@@ -15,8 +15,8 @@ import msgspec
 from msgspec import Struct
 
 from gatekeeper.client.clients import AsyncClient
-from gatekeeper.integrations._hook_input import Input
-from gatekeeper.integrations._hook_remote import connect
+from gatekeeper.integrations._hook.remote import connect
+from gatekeeper.integrations._hook.stdin import Input
 from gatekeeper.rules import exact
 from gatekeeper.rules.errors import GatekeeperError, Unavailable
 from gatekeeper.rules.views import Claim

@@ -9,7 +9,7 @@ from typing import Any
 from gatekeeper.client import loop
 from gatekeeper.client.session import PATIENCE_SECONDS, Session, can_act
 from gatekeeper.integrations._calls import AnyClient, Status
-from gatekeeper.integrations._langgraph_pause import payload_of
+from gatekeeper.integrations._langchain.pause import payload_of
 from gatekeeper.rules.errors import Unavailable
 
 _AFTER_AN_OUTAGE_SECONDS = 1.0  # or a gate that answers reads but fails writes is asked in a spin

@@ -19,8 +19,8 @@ from openai.types.responses import ResponseFunctionToolCall
 from gatekeeper.client import loop
 from gatekeeper.integrations._calls import AnyClient, events_of
 from gatekeeper.integrations._functions import read_arguments
-from gatekeeper.integrations._openai_run import LATEST_CALLS, PARENT, notes_of
-from gatekeeper.integrations._openai_tool import Gated, gated_tool
+from gatekeeper.integrations._openai.run import LATEST_CALLS, PARENT, notes_of
+from gatekeeper.integrations._openai.tool import Gated, gated_tool
 from gatekeeper.rules.errors import BadInput, GatekeeperError
 
 _Context = RunContextWrapper[Any]

@@ -35,7 +35,7 @@ from gatekeeper.integrations._functions import (
     read_arguments,
     with_repeat_of,
 )
-from gatekeeper.integrations._openai_run import LATEST_CALLS, PARENT, Asked, Notes, key_of, notes_of
+from gatekeeper.integrations._openai.run import LATEST_CALLS, PARENT, Asked, Notes, key_of, notes_of
 from gatekeeper.rules.errors import BadInput, GatekeeperError
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.states import State

@@ -1,0 +1,1 @@
+"""The parts of `gatekeeper.integrations.openai_agents`."""
