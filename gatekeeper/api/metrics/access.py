@@ -9,7 +9,9 @@ from gatekeeper.store.transaction import Snapshot
 
 def measure(snapshot: Snapshot, now: Instruments, reloader: Reloader | None) -> None:
     left = now.gauge(
-        "token_expires_in_seconds", "Of a name's first token to expire, unless replaced.", "name"
+        "token_expires_in_seconds",
+        "Until a name's first token expires, unless it was rotated.",
+        "name",
     )
     expiring = [(row.expires_ms, row.name) for row in tokens.current(snapshot) if row.expires_ms]
     for expires_ms, name in sorted(expiring, reverse=True):

@@ -20,12 +20,16 @@ class CanaryMetrics:
     def measure(self, snapshot: Snapshot, now: Instruments) -> None:
         count, latest_us = canary.releases(snapshot.connection)  # even once it is turned off
         now.gauge("canary_releases", "Canaries that were ever released.").set(count)
-        latest = now.gauge("canary_released_timestamp_seconds", "When one last was, or 0.")
+        latest = now.gauge(
+            "canary_released_timestamp_seconds", "When a canary was last released, or 0."
+        )
         latest.set(latest_us / 1e6)
         if settings := snapshot.world.rulebook.canary:
             every = now.gauge("canary_interval_seconds", "The time between canaries.")
             every.set(settings.every_ms / SECOND)
-            quiet = now.gauge("canary_quiet_seconds", "Since this node last proved to hold one.")
+            quiet = now.gauge(
+                "canary_quiet_seconds", "Since this node last proved to hold a canary."
+            )
             quiet.set(max(snapshot.world.now.wall_ms - self._quiet_since_ms(snapshot), 0) / SECOND)
 
     def committed(self, record: Record) -> None:

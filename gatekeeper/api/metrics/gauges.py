@@ -37,7 +37,11 @@ def _effects(snapshot: Snapshot, now: Instruments) -> None:
 def _ledger(snapshot: Snapshot, now: Instruments) -> None:
     rulebook = snapshot.world.rulebook
     open_ = now.gauge("ledger_open", "What no rewind could undo, and nobody ticked off.", "action")
-    failed = now.gauge("undos_failed", "Open entries of the ledger whose undo failed.", "action")
+    failed = now.gauge(
+        "undos_failed",
+        "Open entries of the ledger whose undo failed, is in doubt or was refused.",
+        "action",
+    )
     none = {(action, ""): 0 for action in rulebook.policies}
     for (action, why), count in (none | ledger.count_open(snapshot.connection)).items():
         open_.labels(action_label(action, rulebook)).inc(count)
@@ -47,9 +51,14 @@ def _ledger(snapshot: Snapshot, now: Instruments) -> None:
 def _budgets(snapshot: Snapshot, now: Instruments) -> None:
     """A run, an agent and a currency are an agent's words, so only the fullest account shows."""
     labels = ("action", "per", "window")
-    used = now.gauge("budget_used_ratio", "Of a budget's fullest account.", *labels, "measure")
-    spent = now.gauge("tokens_spent", "By the spender nearest to a token budget's limit.", *labels)
-    authorized = now.gauge("tokens_authorized", "That budget's limit.", *labels)
+    used = now.gauge(
+        "budget_used_ratio",
+        "Spent over the limit, in a budget's fullest account.",
+        *labels,
+        "measure",
+    )
+    spent = now.gauge("tokens_spent", "Tokens spent in a budget's fullest account.", *labels)
+    authorized = now.gauge("tokens_authorized", "The limit of a budget of tokens.", *labels)
     its: tuple[str, str, str]
     for policy, budget in budgets.each(snapshot.world.rulebook):
         its = (policy.action, budget.per, format_duration(budget.window) if budget.window else "")

@@ -72,12 +72,20 @@ class MonitorMetrics:
             for name, meaning in (
                 ("findings", "Findings that stand."),
                 ("incidents_open", "Incidents that nobody has contained."),
-                ("exposure_seconds", "Of the latest incident: so far, if it is open."),
-                ("time_to_freeze_seconds", "In the latest closed incident."),
+                (
+                    "exposure_seconds",
+                    "The latest incident's exposure window: so far, if it is open.",
+                ),
+                (
+                    "time_to_freeze_seconds",
+                    "From first finding to containment, in the latest closed incident.",
+                ),
             )
         )
         lacking = now.gauge(
-            "approvals_lacking_pass", "Subjects approved or executed with no PASS.", "action"
+            "approvals_lacking_pass",
+            "Versions of a subject approved or executed with no PASS.",
+            "action",
         )
         known = self._grouped(snapshot)
         usual = {
