@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+UV := $(BIN)/uv
+# uv is far quicker, but reads none of pip's settings. Where those name a mirror, pip does the work.
+MIRROR = $(shell $(BIN)/pip config list | grep -E 'index|proxy')
+INSTALL = $(if $(MIRROR),$(PIP),$(UV) pip install --quiet --system-certs --python $(BIN)/python)
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 MUTANTS ?= .venv/mutation
@@ -65,13 +69,16 @@ constraints:
 	$(PIP) --editable '.[dev]'
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
-$(RUNNABLE): pyproject.toml constraints.txt
+$(UV):
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gatekeeper needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(PIP) --constraint constraints.txt uv
+
+$(RUNNABLE): pyproject.toml constraints.txt | $(UV)
 	@echo "Installing into .venv ..." >&2
-	@$(PYTHON) -m venv .venv
-	@$(PIP) --constraint constraints.txt --editable .
+	@$(INSTALL) --constraint constraints.txt --editable .
 	@touch $@
 
 $(INSTALLED): $(RUNNABLE)
-	@$(PIP) --constraint constraints.txt --editable '.[dev]'
+	@$(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	@touch $@
