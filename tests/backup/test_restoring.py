@@ -1,17 +1,21 @@
 """After a restore nothing leaves twice, and nothing that was stopped leaves."""
 
 import json
+import os
 import shutil
 import sqlite3
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from gatekeeper import GatekeeperError
 from gatekeeper.cli import copies
 from gatekeeper.gate import rewinds
-from gatekeeper.store import migrations
+from gatekeeper.store import backup, migrations
+from gatekeeper.store.urls import sqlite_file
 from tests.rewind import refunding
 from tests.support.pager import Pager
 from tests.support.served import Served, gatekeeper, unique
@@ -165,7 +169,10 @@ def test_a_busy_gate_is_backed_up_and_a_copy_of_that_must_be_restored_first(
 def test_a_database_that_was_restored_by_other_means_is_made_safe_in_place(gate, bank):
     effect = gate.start().pay()
 
-    copies.settle_in_place(gate.database, by="root")
+    with pytest.raises(GatekeeperError, match="No backup was given"):
+        copies.settle_in_place(gate.database, by="root", yes=False)
+    assert gate.now(effect).state == "held"
+    copies.settle_in_place(gate.database, by="root", yes=True)
 
     assert gate.now(effect).state == "in_doubt"
     assert [freeze["reason"] for freeze in gate.call("freezes")["items"]] == [
@@ -178,6 +185,14 @@ def _of_a_newer_release(file):
         database.execute(f"UPDATE {migrations.VERSION_TABLE} SET version_num = '9999'")
 
 
+def _with_a_bad_page(file):
+    with closing(sqlite3.connect(file)) as database:
+        [[page]] = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'effects'")
+    with file.open("r+b") as pages:
+        pages.seek((page - 1) * 4096)
+        pages.write(b"\xff" * 4096)
+
+
 @pytest.mark.parametrize(
     ("spoil", "complaint"),
     [
@@ -185,6 +200,7 @@ def _of_a_newer_release(file):
         (lambda file: file.write_bytes(b""), "holds no gate's database"),
         (lambda file: file.write_text("seq,time\n" * 500), "not a database"),
         (lambda file: file.write_bytes(file.read_bytes()[:20_000]), "malformed"),
+        (_with_a_bad_page, r"saved.db\) cannot be used: .* malformed"),
         (_of_a_newer_release, "Upgrade Gatekeeper"),
         (lambda file: None, "pass --yes"),
     ],
@@ -195,10 +211,98 @@ def test_a_restore_that_is_refused_changes_nothing(story, saved, tmp_path, spoil
     spoil(saved)
 
     with pytest.raises(GatekeeperError, match=complaint):
-        copies.restore(saved, story.database, by="root", yes=False)
+        copies.restore(saved, story.database, by="root", yes=complaint != "pass --yes")
 
     assert story.now(effect).state == "held"
     assert list(tmp_path.glob(".gatekeeper-*")) == []
+
+
+@pytest.mark.parametrize("spoil", [_with_a_bad_page, _of_a_newer_release])
+def test_a_database_that_cannot_be_kept_is_restored_over_once_it_is_moved_aside(
+    story, saved, spoil
+):
+    story.start().pay()
+    copies.back_up(story.database, saved)
+    story.close()
+    spoil(file := sqlite_file(story.database))
+
+    with pytest.raises(GatekeeperError, match=rf"(?s){file.name}\).*move it aside"):
+        copies.restore(saved, story.database, by="root", yes=True)
+    file.rename("aside.db")
+
+    assert copies.restore(saved, story.database, by="root", yes=False)[0].in_doubt == 1
+
+
+def test_before_it_asks_it_says_how_far_each_goes_and_if_they_are_of_two_gates(
+    story, saved, capsys
+):
+    records = copies.back_up(story.start().database, saved)
+    with closing(backup.of_file(Path("other.db"))) as other:
+        migrations.upgrade(other)
+
+    said = []
+    for url in (story.database, "sqlite:///other.db"):
+        with pytest.raises(GatekeeperError, match="pass --yes"):
+            copies.restore(saved, url, by="root", yes=False)
+        said.append(" ".join(capsys.readouterr().err.split()))
+
+    assert f"saved.db has {records} record" in said[0]
+    assert said[0].count("up to 2026-03-02T10:00:00Z") == 2
+    assert ["of another gate" in each for each in said] == [False, True]
+
+
+def _snapshot(story, to):
+    """Of a running gate. By another process, since closing the file here would drop its locks."""
+    for suffix in ("", "-wal"):
+        subprocess.run(
+            ["cp", f"{sqlite_file(story.database)}{suffix}", f"{to}{suffix}"], check=True
+        )
+
+
+def test_a_read_only_snapshot_is_restored_with_what_only_its_wal_file_holds(
+    story, saved, monkeypatch
+):
+    story.start().pay()
+    _snapshot(story, saved)
+    before = saved.read_bytes()
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)  # no mode would stop root
+
+    restored, _ = copies.restore(saved, "sqlite:///new.db", by="root", yes=False)
+
+    assert (restored.in_doubt, saved.read_bytes() == before) == (1, True)
+
+
+def test_a_file_that_is_damaged_in_place_is_not_called_restored(story, saved):
+    story.start().pay()
+    copies.back_up(story.database, saved)
+    with closing(sqlite3.connect(saved)) as database, database:
+        # An index that disagrees with its table, as when pages of two databases are mixed.
+        database.execute("PRAGMA writable_schema = ON")
+        other = "CREATE INDEX effects_by_state ON effects (id, seq)"
+        database.execute(
+            "UPDATE sqlite_master SET sql = ? WHERE name = 'effects_by_state'", [other]
+        )
+
+    with pytest.raises(GatekeeperError, match="is damaged"):
+        copies.settle_in_place(f"sqlite:///{saved}", by="root", yes=True)
+
+
+def test_a_backup_whose_rows_are_still_in_its_wal_file_is_not_called_written(
+    story, saved, monkeypatch
+):
+    copy, readers = backup.copy, []
+
+    def copy_and_be_read(source, target):
+        readers.append(sqlite3.connect(target.name, isolation_level=None))
+        readers[0].executescript("PRAGMA journal_mode = WAL; BEGIN; SELECT 1 FROM sqlite_master")
+        return copy(source, target)
+
+    monkeypatch.setattr(backup, "copy", copy_and_be_read)
+    with pytest.raises(GatekeeperError, match="not finished"):
+        copies.back_up(story.start().database, saved)
+    readers[0].close()
+
+    assert not saved.exists()
 
 
 def test_a_backup_never_replaces_a_file(story, saved):

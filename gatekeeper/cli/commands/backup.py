@@ -16,7 +16,8 @@ _AFTERWARDS = """Before you lift the freeze:
 - Ask each destination about what is in doubt (`gatekeeper list`), and resolve it.
 - Effects accepted after the backup are forgotten. Only a destination that still dedupes catches \
 their retry, so look there for what left since.
-- Do again any revocation, freeze, quarantine or erasure that came after the backup.
+- Tokens are as they were then: revoked ones work again, and newer ones do not.
+- Do again any freeze, quarantine or erasure that came after the backup.
 - If the nodes keep checkpoints in a file, keep it as evidence under another name."""
 
 
@@ -61,7 +62,7 @@ def restore(
 
     url, by = _database(config), as_ or login()
     if file is None:
-        restored, kept = copies.settle_in_place(url, by=by), None
+        restored, kept = copies.settle_in_place(url, by=by, yes=yes), None
     else:
         restored, kept = copies.restore(file, url, by=by, yes=yes)
     if json:
