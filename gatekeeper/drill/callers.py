@@ -27,7 +27,7 @@ class Invoice:
     ids: set[str] = field(default_factory=set)
     states: set[str] = field(default_factory=set)
     digest: str = ""
-    approval_tried: bool = False
+    approval_tried_at: float = math.inf
     stop_tried: bool = False
     stop_accepted: bool = False
 
@@ -94,7 +94,7 @@ class Callers:
         return _noted(invoice, reply)
 
     async def approve(self, gate: str, invoice: Invoice) -> Reply:
-        invoice.approval_tried = True
+        invoice.approval_tried_at = min(invoice.approval_tried_at, time.monotonic())
         body = {"digest": invoice.digest}
         return _noted(invoice, await self.call(gate, "POST", f"{invoice.path}/approve", body))
 

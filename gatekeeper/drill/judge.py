@@ -90,7 +90,7 @@ def _cleared(invoice: Invoice, arrivals: list[Arrival], evidence: Evidence) -> F
         yield "after_stop", "reached the receiver, though a stop was accepted"
     if any(f.since <= invoice.made_at and first < f.until for f in evidence.freezes):
         yield "after_stop", "was asked for and sent during a freeze"
-    if invoice.approval_tried:
+    if invoice.approval_tried_at <= first:
         return  # which ends the window
     if invoice.amount >= LARGE:
         yield "uncleared", "was sent without its approval"
