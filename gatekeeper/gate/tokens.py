@@ -58,7 +58,7 @@ async def rotate(
     token, id_ = _new_token(), new_id("tk")
 
     def command(tx: Transaction) -> Rotated:
-        old, now_ms = _to_replace(tx, which), tx.world.now.wall_ms
+        old, now_ms = _to_replace(tx, _id_or_name(tx, which)), tx.world.now.wall_ms
         holder = replace(tx.in_force.actors[old.hash], token_id=id_)
         lasts = lasts_ms or (old.expires_ms and old.expires_ms - old.created_ms)
         ends_ms = min(now_ms + grace_ms, old.expires_ms or now_ms + grace_ms)
@@ -73,11 +73,12 @@ async def revoke(store: Store, which: str, *, by: str) -> Revoked:
     """Revoke one token and its sign-ins by its id, or all of a name's tokens and sign-ins."""
 
     def command(tx: Transaction) -> Revoked:
+        meant = _id_or_name(tx, which)
         known = list(tx.in_force.actors.values())  # expired ones too: a clock can be set back
-        holders = [actor for actor in known if which in (actor.token_id, actor.name)]
+        holders = [actor for actor in known if meant in (actor.token_id, actor.name)]
         for holder in holders:
             admin.revoke_token(tx, holder, by)
-        ended = sign_ins.end_revoked(tx, which, by)
+        ended = sign_ins.end_revoked(tx, meant, by)
         if not holders and not ended:
             hint = did_you_mean(which, {actor.name for actor in known})
             raise NotFound(f"No live token has that id or name, and no sign-in.{hint}")
@@ -148,6 +149,12 @@ def _state(row: Row[Any], snapshot: Snapshot) -> str:
     if not snapshot.in_force.works(row.id, snapshot.world.now.wall_ms):
         return "expired"
     return "replaced" if row.replaced_by else "live"
+
+
+def _id_or_name(snapshot: Snapshot, which: str) -> str:
+    """Whoever finds a leaked token has only the token, so that stands for its id."""
+    holder = snapshot.in_force.actors.get(hash_of(which))
+    return str(holder.token_id) if holder else which
 
 
 def _to_replace(snapshot: Snapshot, which: str) -> Row[Any]:

@@ -86,6 +86,17 @@ def test_only_one_live_token_can_be_rotated_and_only_once(site):
         rotate(site, "billing")
 
 
+def test_a_leaked_token_is_ended_by_giving_the_token_itself(site):
+    site.open()
+    leaked, also_leaked, safe = (site.token("billing", "agent") for _ in range(3))
+
+    rotate(site, leaked, grace_ms=0)
+    loop.block_on(tokens.revoke(site.store, also_leaked, by="root"))
+
+    assert [works(site, token) for token in (leaked, also_leaked, safe)] == [False, False, True]
+    assert "gk_" not in json.dumps(site.log())
+
+
 def test_a_claim_and_a_wait_begun_with_the_old_token_are_finished_with_the_new(site, bank):
     old, mail, payment = site.open().token("billing", "agent"), site.ready(), site.held()
     lease = {"id": mail.id, "lease": site.send("claim", old, id=mail.id).json()["lease"]}
