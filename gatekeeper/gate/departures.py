@@ -1,9 +1,6 @@
 """The questions about what left: all of it, what nobody saw, and what no reviewer passed."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator
-
-import msgspec
 
 from gatekeeper.gate.search import Finder, Scope, Step, has
 from gatekeeper.monitor.event import US_PER_MS
@@ -108,8 +105,7 @@ def _findings(finder: Finder, given: Scope) -> Iterator[Step]:
     before, most = given.cursor or _END, limits.SEARCH_RECORDS + 1
     for seq, document in stored.unreviewed_findings(finder.connection, before, most):
         row = None
-        with contextlib.suppress(msgspec.DecodeError):
-            finding = documents.read(document, Finding)
+        if finding := documents.readable(document, Finding):
             scope = {name: getattr(finding, name) for name in tags.SCOPE}
             time_ms = finding.time_us // US_PER_MS
             if given.period.holds(time_ms) and _concerns(finding, given):

@@ -8,7 +8,7 @@ from sqlalchemy import Row
 from gatekeeper.gate import inputs
 from gatekeeper.gate.effects import find
 from gatekeeper.monitor.event import US_PER_MS
-from gatekeeper.rules import differences, masking, paths, people, present, views
+from gatekeeper.rules import differences, masking, paths, people, present, tags, views
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.effect import Effect
 from gatekeeper.rules.exact import Args
@@ -25,7 +25,7 @@ _LINE_CHARS = 500
 def get(snapshot: Snapshot, actor: Actor, given: inputs.One) -> views.Details:
     effect, world = find(snapshot, actor, given.id), snapshot.world
     connection, args = snapshot.connection, effect.request.args
-    twin = snapshot.effect(effect.twin.id) if effect.twin else None
+    twin = snapshot.readable(effect.twin.id) if effect.twin else None
     before = log.earlier_arguments(connection, effect.id) if effect.earlier_wordings else None
     secret = [p for e in (effect, twin) if e for p in masking.secret_paths(e, world.rulebook)]
     records, earlier = log.latest_of_effect(connection, effect.id, _LINES)
@@ -63,7 +63,7 @@ def _steps(snapshot: Snapshot, actor: Actor, effect: Effect, words: list[str]) -
 
 def _line(record: Args, words: list[str]) -> views.Line:
     # A record that was tampered with is for `log verify` to report.
-    data, content = (r if isinstance(r := record[k], dict) else {} for k in ("data", "content"))
+    data, content = tags.part(record, "data"), tags.part(record, "content")
     parts = (
         "person" in data and f"to {data['person']} by {data.get('channel')}",
         data.get("unreached") and f"{listed(data['unreached'])} could not be reached",

@@ -3,8 +3,6 @@
 import logging
 from typing import Any
 
-import msgspec
-
 from gatekeeper.gate import inputs
 from gatekeeper.gate.effects import find
 from gatekeeper.rules import canary, limits, outlook, people, present, views
@@ -79,11 +77,9 @@ def queue(snapshot: Snapshot, actor: Actor, given: inputs.Queue) -> views.Queue:
 
 
 def _readable(seq: int, document: str) -> Effect | None:
-    try:
-        return documents.read(document, Effect)
-    except msgspec.DecodeError:
+    if (effect := documents.readable(document, Effect)) is None:
         logger.error("The effect of log record %s is damaged, and is not listed.", seq)
-        return None
+    return effect
 
 
 def read_log(snapshot: Snapshot, _: Actor, given: inputs.Log) -> views.LogPage:

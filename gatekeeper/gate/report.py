@@ -3,7 +3,6 @@
 import contextlib
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 from pydantic import Field
 
 from gatekeeper.gate.inputs import Input, Line
@@ -46,9 +45,9 @@ def report(snapshot: Snapshot, _: Actor, given: Period) -> Report:
 
     tallies, damaged = Tallies(), 0
     for document, told in stored.each(connection, period):
-        try:
-            tallies.add(documents.read(document, Effect), told, now_ms)
-        except msgspec.DecodeError:
+        if effect := documents.readable(document, Effect):
+            tallies.add(effect, told, now_ms)
+        else:
             damaged += 1
     return Report(
         since=to_datetime(since_ms),

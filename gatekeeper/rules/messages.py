@@ -66,10 +66,12 @@ def for_another_agent(effect: Effect) -> str:
 def clash(original: Effect, differs: list[str] | None) -> str:
     how = listed([quoted(name) for name in differs[:20]]) if differs else "other arguments"
     revise = "Revise or stop that one, or if" if differs and original.pending else "If"
+    repeat = f"ask with repeat_of={original.id} and a person will decide"
+    in_doubt = original.state is State.IN_DOUBT  # see `_if_changed`
+    advice = _advice(original) if in_doubt else f"{revise} a second one is really meant, {repeat}"
     return (
         f"{_already_asked(original)}, which is {original.state}, but with "
-        f"{'another ' if differs else ''}{how}, so nothing new is sent. {revise} a second one "
-        f"is really meant, ask with repeat_of={original.id} and a person will decide."
+        f"{'another ' if differs else ''}{how}, so nothing new is sent. {advice}."
     )
 
 

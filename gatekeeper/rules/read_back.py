@@ -115,7 +115,8 @@ def weigh(change: Change, world: World, number: int, sighting: Sighting) -> Stat
 def heard_late(change: Change, world: World) -> None:
     """An attempt was still under way just now, so the delay starts again."""
     if was := change.effect.read_back:
-        _note(change, quiet_ms=max(was.quiet_ms, world.now.wall_ms, was.begun_ms))
+        # Later than the look-up that is under way, whatever the wall clock now says.
+        _note(change, quiet_ms=max(was.quiet_ms, world.now.wall_ms, was.begun_ms + 1))
         _note(change, quiet_gate_ms=max(was.quiet_gate_ms, world.now.gate_ms))
 
 

@@ -159,9 +159,10 @@ class Verifier:
         if erased := self._result.erased:
             yield f"What {counted(erased, 'erased record')} said. Each erasure is in the log."
         if unsigned := self._seq - self._result.signed_through:
+            last, them = ("record", "it") if unsigned == 1 else (f"{unsigned:,} records", "them")
             yield (
-                f"The last {counted(unsigned, 'record')}, which no checkpoint covers. Whoever can "
-                "write the database could have forged them. A running gate signs within seconds."
+                f"The last {last}, which no checkpoint covers. Whoever can write the database "
+                f"could have forged {them}. A running gate signs within seconds."
             )
 
     def _check(self, checkpoint: Checkpoint, name: str) -> None:

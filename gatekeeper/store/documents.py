@@ -20,6 +20,14 @@ def read(document: str, type_: type[T]) -> T:
     return value
 
 
+def readable(document: str, type_: type[T]) -> T | None:
+    """None if it is damaged, for where one such row must not hold up the rest."""
+    try:
+        return read(document, type_)
+    except msgspec.DecodeError:
+        return None
+
+
 @cache
 def _decoder(type_: type[Any]) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(type_, float_hook=Decimal)

@@ -231,7 +231,7 @@ def most_urgent(
 
 def latest_of_run(connection: Connection, run: str, most: int) -> list[Effect]:
     query = select(c.document).where(c.run == run).order_by(c.seq.desc()).limit(most)
-    return [documents.read(document, Effect) for document in connection.scalars(query)]
+    return list(filter(None, (documents.readable(d, Effect) for d in connection.scalars(query))))
 
 
 def in_states(

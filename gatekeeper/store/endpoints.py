@@ -35,6 +35,6 @@ def _ask_about_what_waits(tx: Transaction, reviewer: str) -> None:
         )
     ):
         after = rows[-1][0]
-        for effect in (documents.read(document, Effect) for _, document in rows):
-            if reviews.awaited(effect, reviewer, effect.digest):
+        for effect in (documents.readable(document, Effect) for _, document in rows):
+            if effect and reviews.awaited(effect, reviewer, effect.digest):
                 tx.ask(reviewer, effect)

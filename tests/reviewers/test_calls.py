@@ -292,6 +292,16 @@ def test_a_reviewer_that_is_newly_called_is_asked_about_what_waits(gate, fraud, 
     assert (len(fraud.attempts), bank.payments) == (1, PAID)
 
 
+def test_a_damaged_effect_does_not_keep_a_reviewer_from_being_newly_called(story, fraud, bank):
+    damaged = story.start(hold="0s", reviewers=["fraud"]).pay("A-6")
+    fraud.will(verdict("PASS", story.pay()))
+    story.sql("UPDATE effects SET document = '{' WHERE id = :id", id=damaged.id)
+
+    start(story, fraud).advance()
+
+    assert bank.payments == PAID
+
+
 def test_one_pass_does_not_stand_in_for_another_and_nobody_reviews_their_own(story, fraud, bank):
     effect = start(story, fraud, reviewers=["fraud", "legal"]).pay()
     story.pay("B-2", by=story.client("fraud", "agent"))

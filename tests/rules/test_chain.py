@@ -96,7 +96,7 @@ def test_a_key_proves_only_what_it_signed():
 
     assert (result.ok, result.records, result.checkpoints, result.signed_through) == (True, 3, 1, 2)
     assert [line[:16] for line in result.proven] == ["Records 1 to 2 a"]
-    assert [line[:17] for line in result.unproven] == ["That its end is a", "The last 1 record"]
+    assert [line[:16] for line in result.unproven] == ["That its end is ", "The last record,"]
     [unsigned] = verified([ONE], TRUSTED).problems
     [foreign] = verified([with_checkpoint(ONE, signed_at(ONE, OTHER_KEY))], TRUSTED).problems
     assert ("Nothing in this log" in unsigned, "did not give" in foreign) == (True, True)

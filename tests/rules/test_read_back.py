@@ -100,8 +100,9 @@ def test_a_clock_set_ahead_does_not_shorten_the_delay():
     assert look(desk.wait(1), "not_found").state == "failed"
 
 
-def test_late_word_of_an_attempt_spoils_the_look_up_under_way_though_the_clock_is_behind():
-    desk = Desk(bank=BANK).ask().send().after(15_000).wait(100_000)
+@pytest.mark.parametrize("delay", ["100s", "0s"])
+def test_late_word_of_an_attempt_spoils_the_look_up_under_way_though_the_clock_is_behind(delay):
+    desk = Desk(bank=BANK | {"delay": delay}).ask().send().after(15_000).wait(100_000)
     begin(desk)
 
     desk.set_clock(-200_000).receipt("in_doubt")

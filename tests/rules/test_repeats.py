@@ -33,6 +33,14 @@ def test_the_same_act_is_a_duplicate_or_a_conflict_and_only_its_agent_learns_wha
     assert desk.ask(agent="support", to="bob").it.also_asked_by == ("support",)
 
 
+def test_a_reworded_retry_of_what_is_in_doubt_is_not_invited_to_repeat_it():
+    doubted = Desk().ask(to="bob").send().receipt("in_doubt").ask(to="Bob").change.refusal
+
+    assert doubted.message.endswith("Do not try it again: a person will find out.")
+    assert "repeat_of" not in doubted.message
+    assert "repeat_of=e1" in paid().ask(to="Bob").change.refusal.message
+
+
 def test_a_retry_from_before_a_revision_or_an_erasure_is_still_a_duplicate():
     desk = Desk().ask(amount=1).revise(amount=2)
     assert [desk.ask(amount=n).logged for n in (1, 2, 3)] == [["duplicate"]] * 2 + [["conflict"]]

@@ -297,6 +297,16 @@ def test_one_damaged_effect_never_blocks_the_rest(gate, bank, hold):
     assert [effect.state for effect in gate.dana.list()] == ["delivered"]
 
 
+def test_a_damaged_twin_in_the_same_run_does_not_hide_what_a_person_must_decide_on(gate):
+    damaged = gate.start().pay("A", run="monthly")
+    effect = gate.pay("a", run="monthly")
+    gate.sql("UPDATE effects SET document = '{' WHERE id = :id", id=damaged.id)
+
+    details = gate.call("details", id=effect.id)
+
+    assert (details["effect"]["twin"], details["twin"], details["steps"]) == (damaged.id, None, [])
+
+
 def test_a_stop_commits_ahead_of_heavy_work_and_not_with_it(store):
     commits = []
     store.listeners.append(lambda commit: commits.append([r.type for r in commit.records]))
