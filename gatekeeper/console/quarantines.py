@@ -3,8 +3,8 @@
 from starlette.responses import Response
 
 from gatekeeper.console.desk import Desk, go_to
-from gatekeeper.monitor.progress import Quarantine, QuarantinedSubject
 from gatekeeper.monitor.quarantine import Standing
+from gatekeeper.monitor.quarantine_views import Quarantine, QuarantinedSubject
 
 _SUBJECTS = 200
 _ORDER = (Standing.FAILED, Standing.WAITING, Standing.PASSED)

@@ -13,8 +13,8 @@ from gatekeeper.monitor import quarantine
 from gatekeeper.monitor.dossier import Case, Clue
 from gatekeeper.monitor.event import EARLIEST_US, LATEST_US
 from gatekeeper.monitor.finding import Finding
-from gatekeeper.monitor.progress import Begun, Quarantine, QuarantinePage, subject_view
 from gatekeeper.monitor.quarantine import QuarantinedSubject, Standing
+from gatekeeper.monitor.quarantine_views import Begun, Quarantine, QuarantinePage, subject_view
 from gatekeeper.rules import limits
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.change import Record

@@ -4,8 +4,8 @@ from gatekeeper.gate import events, subjects
 from gatekeeper.gate.senders import Sender
 from gatekeeper.monitor import quarantine
 from gatekeeper.monitor.event import US_PER_MS
-from gatekeeper.monitor.progress import subject_view
 from gatekeeper.monitor.quarantine import QuarantinedSubject, Review
+from gatekeeper.monitor.quarantine_views import subject_view
 from gatekeeper.monitor.views import moment
 from gatekeeper.readers import native
 from gatekeeper.rules import feeds

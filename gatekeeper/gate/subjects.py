@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from gatekeeper.monitor import quarantine
 from gatekeeper.monitor.checks.unreviewed import Subject
 from gatekeeper.monitor.dossier import Case, Clues
-from gatekeeper.monitor.progress import subject_view
 from gatekeeper.monitor.quarantine import QuarantinedSubject, Standing
+from gatekeeper.monitor.quarantine_views import subject_view
 from gatekeeper.rules.access import MONITOR
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.exact import Args
