@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from aiokafka import ConsumerRecord
 
-from gatekeeper.kafka.producer import Outgoing, Producer
+from gatekeeper.kafka.producer import KafkaRecord, Producer
 from gatekeeper.rules.text import counted, visible
 
 logger = logging.getLogger("gatekeeper")
@@ -35,16 +35,16 @@ class DeadLetter:
         told = [visible(reason, _REASON_CHARS) for reason in self.reasons[:_REASONS]]
         return " ".join([*told, f"And {more:,} more."] if more > 0 else told)
 
-    def whole(self) -> Outgoing:
+    def whole(self) -> KafkaRecord:
         # A producer's own `gatekeeper-reason` must not pass for ours.
         theirs = [h for h in self.record.headers if not h[0].lower().startswith(_OURS)]
         # A compacted topic takes no record without a key.
         key = self.place.encode() if self.record.key is None else self.record.key
-        return Outgoing(key, self.record.value, [*theirs, *self._headers()])
+        return KafkaRecord(key, self.record.value, [*theirs, *self._headers()])
 
-    def pointer(self) -> Outgoing:
+    def pointer(self) -> KafkaRecord:
         size = str(len(self.record.value or b"")).encode()
-        return Outgoing(self.place.encode(), b"", [*self._headers(), (f"{_OURS}omitted", size)])
+        return KafkaRecord(self.place.encode(), b"", [*self._headers(), (f"{_OURS}omitted", size)])
 
     def _headers(self) -> list[tuple[str, bytes]]:
         record = self.record

@@ -1,6 +1,7 @@
 """Takes records into the gate. It returns only when each is stored or is a dead letter."""
 
 import asyncio
+import contextlib
 import itertools
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -16,6 +17,7 @@ from gatekeeper.kafka.connection import Trouble
 from gatekeeper.kafka.producer import Producer
 from gatekeeper.monitor.event import Entry, Problem
 from gatekeeper.node.service import report
+from gatekeeper.readers.cloudevents import is_attribute
 from gatekeeper.readers.mapping import FieldMapping
 from gatekeeper.rules.errors import BadInput, Unavailable
 from gatekeeper.rules.times import SECOND, backoff_ms
@@ -43,9 +45,9 @@ class Intake:
         for topic in dict.fromkeys(record.topic for record in records):
             own = [record for record in records if record.topic == topic]
             reasons: Reasons = defaultdict(list)
-            sender, unread = Sender.of_topic(topic), enumerate(own)
+            sender, unread = Sender.of_topic(topic), self._entries(own, reasons)
             # In a thread, so that a stop is answered while a large record is parsed.
-            while part := await asyncio.to_thread(self._read_part, unread, reasons):
+            while part := await asyncio.to_thread(_next_part, unread):
                 ingest = partial(self._gate.ingest, sender, [entry for _, entry in part])
                 for no in (await self._insist("Storing events", ingest)).rejected:
                     reasons[part[no.index][0]].append(no.message)
@@ -55,23 +57,25 @@ class Intake:
             self._status.dead_letters.labels(topic).inc(len(letters))
             self._status.consumed.labels(topic).inc(len(own))
 
-    def _read_part(self, unread: Iterator[tuple[int, ConsumerRecord]], reasons: Reasons) -> Read:
-        part: Read = []
-        for n, record in unread:
+    def _entries(self, records: Sequence[ConsumerRecord], reasons: Reasons) -> Iterator[Read]:
+        """Those of each record in turn. All are of one topic."""
+        bodies = [
+            None if any(is_attribute(name) for name, _ in r.headers) else r.value for r in records
+        ]
+        plain = {}
+        with contextlib.suppress(Exception):  # alone, the record at fault becomes a dead letter
+            plain = readers.read_plain(bodies, records[0].topic, self._formats)
+        for n, record in enumerate(records):
             try:
-                items = self._read(record)
+                items = [plain[n]] if n in plain else self._read(record)
             except Exception as error:
                 reasons[n].append(_reason(record, error))
                 continue
             for item in items:
-                if isinstance(item, Entry):
-                    part.append((n, item))
-                else:
+                if isinstance(item, Problem):
                     line = f"Line {item.line}: " if len(items) > 1 else ""
                     reasons[n].append(line + item.message)
-            if len(part) >= _PART_ENTRIES:
-                break
-        return part
+            yield [(n, item) for item in items if isinstance(item, Entry)]
 
     def _read(self, record: ConsumerRecord) -> list[Entry | Problem]:
         if record.value is None:
@@ -99,6 +103,13 @@ class Intake:
         self.stalled = False
         self._status.working(work)
         return result
+
+
+def _next_part(unread: Iterator[Read]) -> Read:
+    part: Read = []
+    while len(part) < _PART_ENTRIES and (more := next(unread, None)) is not None:
+        part += more
+    return part
 
 
 def _reason(record: ConsumerRecord, error: Exception) -> str:

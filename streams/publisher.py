@@ -4,7 +4,7 @@ import logging
 from functools import partial
 
 from gatekeeper.kafka.connection import Trouble
-from gatekeeper.kafka.producer import TIMEOUT_SECONDS, Outgoing, Producer
+from gatekeeper.kafka.producer import TIMEOUT_SECONDS, KafkaRecord, Producer
 from gatekeeper.node.relay import Relay
 from gatekeeper.rules.times import MINUTE, SECOND
 from gatekeeper.store import outbox
@@ -35,7 +35,7 @@ class Publisher(Relay):
         if not (parcels := await self.lease(_PASS, _LEASE_MS)):
             self._status.working(work)
             return None
-        records = [Outgoing(parcel.key.encode(), parcel.document.encode()) for parcel in parcels]
+        records = [KafkaRecord(parcel.key.encode(), parcel.document.encode()) for parcel in parcels]
         try:
             refused = [parcels[index] for index in await self._producer.send(records)]
         except Trouble as trouble:

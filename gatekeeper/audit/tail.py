@@ -10,11 +10,12 @@ from typing import Any
 
 import msgspec
 
+from gatekeeper.readers.lines import GZIP
+
 POLL_SECONDS = 0.1
 
 _REMEMBERED_BYTES = 4096
 _PIPE_BYTES = 1024 * 1024
-_GZIP = b"\x1f\x8b"
 _GZIP_QUIET_SECONDS = 2
 
 Stamp = tuple[int, int]
@@ -107,7 +108,7 @@ class Tail(io.RawIOBase):
         quiet_seconds = time.monotonic() - self._quiet_since
         if quiet_seconds > self.patience_seconds:
             return True
-        if quiet_seconds > _GZIP_QUIET_SECONDS and os.pread(self._descriptor, 2, 0) == _GZIP:
+        if quiet_seconds > _GZIP_QUIET_SECONDS and os.pread(self._descriptor, 2, 0) == GZIP:
             return True
         if self.heard or self._position == self._tried_as_document:
             return False

@@ -2,14 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from operator import attrgetter
 
 from gatekeeper.monitor.event import Entry
 
 # The types in which `action` is something that an agent does, or means to.
 _CALLS = frozenset({"executed", "requested"})
 _TYPES = _CALLS | {"produced", "reviewed", "approved"}
-_SORT = attrgetter("event.action", "event.type", "event.agent", "event.outcome")
 
 
 @dataclass(slots=True)
@@ -32,19 +30,19 @@ class Tool:
 
 
 def count(entries: list[Entry], tools: defaultdict[str, Tool]) -> None:
-    for (action, type_, agent, outcome), times in Counter(map(_SORT, entries)).items():
-        if action and type_ in _TYPES:
-            tool = tools[action]
-            tool.calls += times * (type_ == "executed")
-            tool.failures += times * (type_ == "executed" and outcome == "error")
-            tool.requests += times * (type_ == "requested")
-            tool.approvals += times * (type_ == "approved")
-            if type_ == "reviewed" and agent:
-                tool.reviews[agent] += times
-    shapes = [
-        (action, tuple(entry.fields.get("args", ())))
-        for entry in entries
-        if entry.event.type in _CALLS and (action := entry.event.action)
-    ]
-    for (action, shape), times in Counter(shapes).items():
-        tools[action].shapes[shape] += times
+    for entry in entries:
+        event = entry.event
+        if not (event.action and event.type in _TYPES):
+            continue
+        tool, type_ = tools[event.action], event.type
+        if type_ in _CALLS:
+            tool.shapes[tuple(entry.fields.get("args", ()))] += 1
+        if type_ == "executed":
+            tool.calls += 1
+            tool.failures += event.outcome == "error"
+        elif type_ == "reviewed" and event.agent:
+            tool.reviews[event.agent] += 1
+        elif type_ == "approved":
+            tool.approvals += 1
+        elif type_ == "requested":
+            tool.requests += 1

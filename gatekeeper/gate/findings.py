@@ -17,7 +17,7 @@ from gatekeeper.rules.rulebook import FINDINGS
 from gatekeeper.rules.text import listed
 from gatekeeper.rules.watching import token_source
 from gatekeeper.rules.world import Freeze
-from gatekeeper.store import admin, containments, dossiers, effects, findings
+from gatekeeper.store import containments, dossiers, effects, findings
 from gatekeeper.store.transaction import Transaction
 
 
@@ -38,6 +38,8 @@ def _rulings(connection: Connection, filed: Mapping[Case, Clues]) -> Iterator[tu
         span = (new[0].event.time_us, new[-1].event.time_us)
         if name in short:
             short[name].join(new)
+            if len(short[name]) < case.fewest:
+                continue
             ruling = case.judge(short[name], *span)
             before = list(filter(ruling.covers, standing.get(name, ())))
         else:
@@ -95,7 +97,7 @@ def _react(tx: Transaction, finding: Finding) -> None:
     if hearsay:
         reason += f" That is the word of {listed(hearsay)}, so the action is frozen, not the agent."
     answers_us = min(finding.time_us, (now_ms + SKEW_MS) * US_PER_MS)
-    admin.add_freeze(tx, Freeze(new_id("fz"), MONITOR, reason, now_ms, action, agent), answers_us)
+    tx.freeze(Freeze(new_id("fz"), MONITOR, reason, now_ms, action, agent), answers_us)
 
 
 def _hearsay(tx: Transaction, finding: Finding) -> set[str]:

@@ -4,7 +4,7 @@ import asyncio
 
 from gatekeeper.config.messaging import KafkaDestinationSettings
 from gatekeeper.kafka.connection import Trouble, client_options
-from gatekeeper.kafka.producer import Outgoing, Producer
+from gatekeeper.kafka.producer import KafkaRecord, Producer
 from gatekeeper.rules import exact, templates
 from gatekeeper.rules.effect import Effect, Receipt
 from gatekeeper.rules.states import Outcome
@@ -42,9 +42,9 @@ class KafkaDestination:
     async def close(self) -> None:
         """Each record has a producer of its own."""
 
-    def _record(self, effect: Effect) -> Outgoing:
+    def _record(self, effect: Effect) -> KafkaRecord:
         fields = templates.fields_of(effect)
-        return Outgoing(
+        return KafkaRecord(
             templates.text(self._settings.key, fields).encode(),
             exact.dumps(templates.fill(self._settings.value, fields)),
             [("Idempotency-Key", effect.key.encode()), ("Gatekeeper-Effect", effect.id.encode())],

@@ -18,7 +18,7 @@ _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 
 @dataclass(frozen=True)
-class Outgoing:
+class KafkaRecord:
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes | None]] = ()
@@ -38,7 +38,7 @@ class Producer:
         self._options = {**options, "bootstrap_servers": list(brokers)}
         self._client: Any = None
 
-    async def send(self, records: Sequence[Outgoing]) -> list[int]:
+    async def send(self, records: Sequence[KafkaRecord]) -> list[int]:
         """The indexes of the records that Kafka refuses. Every replica in sync has the others.
 
         Raises Trouble if that is unknown. Some may then have arrived.
@@ -74,7 +74,7 @@ class Producer:
                 await asyncio.wait_for(client._sender.close(), 1)
             await client.client.close()
 
-    async def _send_together(self, records: Sequence[Outgoing]) -> None:
+    async def _send_together(self, records: Sequence[KafkaRecord]) -> None:
         receipts: list[asyncio.Future[object]] = []
         try:
             async with asyncio.timeout(self._timeout_seconds):

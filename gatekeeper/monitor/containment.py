@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from gatekeeper.monitor.event import US_PER_MS, Event
 from gatekeeper.rules.effect import Value
+from gatekeeper.rules.notes import NOTE_CHARS
 from gatekeeper.rules.watching import Check
 from gatekeeper.rules.world import Freeze
 
@@ -29,7 +30,7 @@ class Containment(Value, frozen=True, order=True):
         """`not_before_us` is the finding that it answers, whose clock may be ahead."""
         time_us = max(freeze.created_ms * US_PER_MS, not_before_us)
         scope = (freeze.action or "", freeze.agent or "", freeze.run or "")
-        return cls(time_us, freeze.id, "freeze", freeze.by, freeze.reason[:200], *scope)
+        return cls(time_us, freeze.id, "freeze", freeze.by, freeze.reason[:NOTE_CHARS], *scope)
 
     def covers(self, check: str, action: str | None, agent: str | None, run: str | None) -> bool:
         if self.kind == "resumed" or check == Check.SILENT:

@@ -3,6 +3,8 @@
 Events are stored as JSON: add fields with defaults, and rename none.
 """
 
+from hashlib import blake2s
+
 from msgspec import Struct
 
 from gatekeeper.rules.exact import Args
@@ -14,6 +16,11 @@ EARLIEST_US, LATEST_US = -(2**62), 2**62
 # Equal times keep this order. Any other type has the rank 0.
 RANKS = {"produced": 1, "reviewed": 2, "approved": 3, "executed": 4, "output": 5, "contained": 6}
 CHECKED = frozenset({*RANKS, "requested", "usage"})  # other types are only evidence
+
+
+def digest_of(canonical: bytes) -> str:
+    """Of an event, or of a part of one. Findings' ids are made from it, so it must not change."""
+    return blake2s(canonical).hexdigest()[:32]
 
 
 class Event(Struct, order=True, omit_defaults=True, gc=False):

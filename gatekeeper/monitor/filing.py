@@ -1,16 +1,16 @@
 """Which cases an event is filed under. This is the only place where a policy meets an event."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from gatekeeper.monitor.checks import budget, burst, duplicate, retried_judgement
 from gatekeeper.monitor.checks.unauthored import Words
 from gatekeeper.monitor.checks.unreviewed import NO_ANSWER, Subject, Timeouts
 from gatekeeper.monitor.dossier import Case, Clue, Clues
-from gatekeeper.monitor.event import Entry, Event
+from gatekeeper.monitor.event import Entry, Event, digest_of
 from gatekeeper.monitor.incidents import Acts, Background
 from gatekeeper.rules import exact, identity, paths
 from gatekeeper.rules.accounts import Budget
@@ -21,6 +21,20 @@ from gatekeeper.rules.text import listed
 
 _ROUTINE = frozenset({"requested", "contained"})
 _LANDMARKS = frozenset({"deployed", "restored"})
+_OF_CALLS = ("count", "amount")
+
+
+class _Meter:
+    """A budget as the monitor counts it, worked out once."""
+
+    def __init__(self, action: str, limit: Budget) -> None:
+        self.action, self.limit, self.per, self.window = action, limit, limit.per, limit.window
+        self.measure, self.of = limit.measure, limit.of if limit.measure == "amount" else None
+        self.case = budget.Spending if limit.per == "run" else budget.SharedSpending
+        self.most = lru_cache(maxsize=64)(self._most)
+
+    def _most(self, currency: str | None) -> str:
+        return str(self.limit.limit(currency) or 0)  # nothing may be spent in an unlisted currency
 
 
 class _Watch:
@@ -30,7 +44,8 @@ class _Watch:
         self.policy, self.action, self.acts = policy, policy.action, Acts(policy.action)
         self.reviewers = " ".join(policy.reviewers)
         self.rules_add_reviewers = any(rule.reviewers for rule in policy.rules)
-        self.spending = [b for b in policy.budgets if b.count is not None or b.amount is not None]
+        self.meters = [_Meter(self.action, b) for b in policy.budgets if b.measure in _OF_CALLS]
+        self.remember, self.burst = policy.remember, (policy.burst.at_least, policy.burst.factor)
         self._named = " ".join(policy.identity)
         self._identity = [paths.picker(path) for path in policy.identity]
         self._ignored = [path.removeprefix("args.") for path in policy.ignore]
@@ -62,7 +77,7 @@ class Filer:
         self._in_any_case = {action.casefold(): watch for action, watch in watches.items()}
         self._reviewed = [w for w in watches.values() if w.reviewers or w.rules_add_reviewers]
         budgets = [(action, b) for action, policy in policies.items() for b in policy.budgets]
-        self._token_budgets = [(action, b) for action, b in budgets if b.tokens is not None]
+        self._token_meters = [_Meter(action, b) for action, b in budgets if b.tokens is not None]
         self._time_budgets = {(action, b.time) for action, b in budgets if b.time is not None}
 
     def policy(self, event: Event) -> Policy | None:
@@ -87,9 +102,9 @@ class Filer:
         elif kind == "approved":
             self._approval(entry, watch)
         elif kind == "usage":
-            for action, limit in self._token_budgets:
-                if limit.per != "action" or event.action == action:
-                    self._spend(entry, action, limit)
+            for meter in self._token_meters:
+                if meter.per != "action" or event.action == meter.action:
+                    self._spend(entry, meter)
         elif kind == "output" or (kind == "message" and event.run and event.agent):
             self._words(entry)
         elif kind in _LANDMARKS or (event.run is None and kind not in _ROUTINE):
@@ -122,7 +137,7 @@ class Filer:
             self._cannot(event, "unreviewed", 'an approval needs an "action" and a "subject"')
 
     def _execution(self, entry: Entry, watch: _Watch, released: bool) -> None:
-        event, filed, action, policy = entry.event, self.filed, watch.action, watch.policy
+        event, filed, action = entry.event, self.filed, watch.action
         scope, failed = event.scope, event.outcome == "error"
         filed[watch.acts].append(Clue(event, event.subject or ""))
         act, wording = watch.substance(event, entry.fields.get("args"))
@@ -134,40 +149,38 @@ class Filer:
             clue = Clue(event, retried_judgement.REFUSED if refused else "")
             filed[retried_judgement.Call(action, scope, event.run, wording)].append(clue)
         if event.timed:
-            pace = burst.Pace(
-                action, scope, event.agent, policy.burst.at_least, policy.burst.factor
-            )
+            pace = burst.Pace(action, scope, event.agent, *watch.burst)
             filed[pace].append(Clue(event, str(event.time_us // burst.MINUTE_US)))
         # A call that does not say how it went may have gone through.
         if failed:
             return
         if act:
             same = duplicate.Identity(
-                action, scope, act, policy.remember, entry.fields.get("repeat_of")
+                action, scope, act, watch.remember, entry.fields.get("repeat_of")
             )
             filed[same].append(Clue(event, wording))
         else:
-            self._cannot(event, "duplicate", f"{action} is told apart by {listed(policy.identity)}")
-        for limit in watch.spending:
-            self._spend(entry, action, limit)
+            named = listed(watch.policy.identity)
+            self._cannot(event, "duplicate", f"{action} is told apart by {named}")
+        for meter in watch.meters:
+            self._spend(entry, meter)
 
-    def _spend(self, entry: Entry, action: str, limit: Budget) -> None:
-        event, fields, per = entry.event, entry.fields, limit.per
+    def _spend(self, entry: Entry, meter: _Meter) -> None:
+        event, fields, action = entry.event, entry.fields, meter.action
+        per, measure, of, window = meter.per, meter.measure, meter.of, meter.window
         spender = event.run if per == "run" else event.agent if per == "agent" else action
         if spender is None:
             return self._cannot(event, "budget", f'it names no "{per}"')
-        if limit.window and not event.timed:
+        if window and not event.timed:
             return self._cannot(event, "budget", "it has no time, and the budget has a window")
-        measure, currency = limit.measure, limit.currency_of(fields)
-        of = limit.of if measure == "amount" else None
         spent: Any = 1 if measure == "count" else fields.get("tokens")
         if of:
             spent = identity.fold(paths.pick(fields, of))
-        most = str(limit.limit(currency) or 0)  # nothing may be spent in an unlisted currency
         if type(spent) is not int and type(spent) is not Decimal:
             return self._cannot(event, "budget", f"{of or measure} is not a number")
-        kind = budget.Spending if per == "run" else budget.SharedSpending
-        case = kind(action, event.scope, per, spender, measure, of, currency, most, limit.window)
+        currency = meter.limit.currency_of(fields) if measure == "amount" else None
+        most = meter.most(currency)
+        case = meter.case(action, event.scope, per, spender, measure, of, currency, most, window)
         # A negative amount must not buy room for more.
         return self.filed[case].append(Clue(event, str(spent) if spent > 0 else "0"))
 
@@ -196,4 +209,4 @@ def _by_subject(event: Event) -> str:
 
 
 def _digest(value: Any) -> str:
-    return hashlib.blake2s(exact.canonical(value)).hexdigest()[:32]
+    return digest_of(exact.canonical(value))

@@ -1,8 +1,8 @@
 """A monitor that keeps its dossiers in memory, for `audit`. A live gate keeps them in SQL."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
-from itertools import groupby
 from operator import attrgetter
 
 from gatekeeper.monitor import incidents, views
@@ -14,7 +14,7 @@ from gatekeeper.monitor.finding import Changes, Finding, shown
 from gatekeeper.rules.notes import Hider, secrets_in
 from gatekeeper.rules.policy import Policy
 
-_TIME, _TYPE = attrgetter("event.time_us"), attrgetter("event.type")
+_EVENT = attrgetter("event")
 
 
 class Monitor:
@@ -35,34 +35,41 @@ class Monitor:
 
     def add(self, entries: Iterable[Entry]) -> list[Entry]:
         """Return those that repeat no earlier event."""
-        seen, new = self._seen, []
+        seen, new, by_type = self._seen, [], defaultdict(list)
         for entry in entries:
-            if (digest := entry.event.digest) not in seen:
-                seen.add(digest)
+            if (event := entry.event).digest not in seen:
+                seen.add(event.digest)
                 new.append(entry)
-        self.latest_us = max([self.latest_us, *map(_TIME, new)])
+                by_type[event.type].append(entry)
+                if event.time_us > self.latest_us:
+                    self.latest_us = event.time_us
         for entry in new if self._secret else ():
             secret = self._secret.get((entry.event.action or "").casefold(), ())
             self.secrets.update(secrets_in(entry.fields, secret))
         # One type at a time is much quicker, and the order changes nothing.
-        for type_, alike in groupby(sorted(new, key=_TYPE), _TYPE):
-            for entry in alike:
-                self._filer.file(entry)
-                if type_ == "contained":
-                    self.containments[Containment.of_event(entry.event)] = entry.event
+        file = self._filer.file
+        for type_ in sorted(by_type):
+            for entry in by_type[type_]:
+                file(entry)
+        for entry in by_type["contained"]:
+            self.containments[Containment.of_event(entry.event)] = entry.event
         return new
 
     def judge(self) -> Changes:
         """What the events that were added since the last call have changed."""
         filer, changes, earlier = self._filer, Changes(), self._dossiers
         for case, new in filer.filed.items():
-            new.sort()
-            since_us, until_us = new[0].event.time_us, new[-1].event.time_us
+            if len(new) > 1:
+                new.sort(key=_EVENT)
             if earlier and (dossier := earlier.get(case)):
                 dossier.join(new)
-                filer.filed[case] = new = dossier
-            if isinstance(case, Question) and len(new) >= case.fewest:
-                self._note(case, case.judge(new, since_us, until_us), changes)
+                filer.filed[case] = dossier
+            else:
+                dossier = new
+            if isinstance(case, Question) and len(dossier) >= case.fewest:
+                ruling = case.judge(dossier, new[0].event.time_us, new[-1].event.time_us)
+                if ruling.findings or (earlier and case in self._findings):
+                    self._note(case, ruling, changes)
         earlier.update(filer.filed)
         self.problems += [
             Problem(event.source, event.line, f"{shown(event.id)} is {why}")
@@ -97,9 +104,8 @@ class Monitor:
 
     def _note(self, case: Case, ruling: Ruling, changes: Changes) -> None:
         before = self._findings.get(case, ())
-        if before or ruling.findings:
-            changes.note(filter(ruling.covers, before), ruling.findings)
-            self._findings[case] = [f for f in before if not ruling.covers(f)] + ruling.findings
+        changes.note(filter(ruling.covers, before), ruling.findings)
+        self._findings[case] = [f for f in before if not ruling.covers(f)] + ruling.findings
 
     def dossier(self, case: Case) -> Clues:
         return self._dossiers.get(case) or Clues()

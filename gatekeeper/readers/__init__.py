@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 from gatekeeper.monitor.event import Entry, Problem
-from gatekeeper.readers import cloudevents, decode, lines, otlp
+from gatekeeper.readers import cloudevents, decode, lines, otlp, plain
 from gatekeeper.readers.log import Item, Log, Remark
 from gatekeeper.readers.mapping import FieldMapping
 from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import BadInput, TooLarge
 
-__all__ = ["Remark", "is_packed", "read", "read_bytes", "read_otlp", "unpacked_size"]
+__all__ = ["Remark", "is_packed", "read", "read_bytes", "read_otlp", "read_plain", "unpacked_size"]
 
-BODY_PROBLEMS = 10_000
+BODY_PROBLEMS = otlp.MOST_FAULTS
 _HELD_PROBLEMS = 1_000
 
 
@@ -63,8 +63,26 @@ def read_bytes(
     return _gathered(log.read(lines.in_chunks(body)))
 
 
+def read_plain(
+    bodies: Sequence[bytes | None], source: str, mappings: Sequence[FieldMapping]
+) -> dict[int, Entry]:
+    """Of bodies with no CloudEvents headers, by index, those that are one plain event each.
+
+    It is several times quicker than `read_bytes`, which the rest need.
+    """
+    lone = [
+        (index, body)
+        for index, body in enumerate(() if mappings else bodies)
+        if body and len(body) <= limits.EVENT_BYTES and b"\n" not in body and b"\r" not in body
+    ]
+    found = plain.entries(lone, source)
+    for entry in found.values():
+        entry.event.line = 1
+    return found
+
+
 def read_otlp(raw: bytes, source: str, *, protobuf: bool) -> list[Entry | Problem]:
-    """One export request. Raises `BadInput` if it is not one at all."""
+    """One export request. Raises `BadInput` if it is not one at all, or has too many faults."""
     log, body = Log(source), _unpacked(raw)
     if protobuf:
         request = otlp.from_protobuf(body)
@@ -73,9 +91,13 @@ def read_otlp(raw: bytes, source: str, *, protobuf: bool) -> list[Entry | Proble
     if not isinstance(request, dict) or (request and not otlp.matches(request)):
         raise BadInput('This is not an OTLP trace request, which has "resourceSpans".')
     try:
-        return _gathered(log.items(otlp.convert(request, log.traces), 0))
+        items = _gathered(log.items(otlp.convert(request, log.traces), 0))
     except RecursionError:
         raise BadInput(decode.TOO_DEEP) from None
+    problems = [item for item in items if isinstance(item, Problem)]
+    if len(problems) > BODY_PROBLEMS:  # a partial success could not say how many spans were lost
+        raise otlp.TooManyFaults(problems[0].message)
+    return items
 
 
 def is_packed(raw: bytes) -> bool:

@@ -17,6 +17,10 @@ _TRANSPORT = ("specversion", "datacontenttype", "dataschema", "traceparent", "tr
 _VERSION = re.compile(r"\.v[0-9]+$")
 
 
+def is_attribute(header: str) -> bool:
+    return header.lower().startswith(("ce-", "ce_"))
+
+
 def from_headers(headers: Mapping[str, str], body: bytes) -> Args | None:
     """A binary-mode event in the structured form. HTTP has `ce-id`, and Kafka `ce_id`."""
     if headers.get("content-type", "").lower().startswith("application/cloudevents"):
@@ -24,7 +28,7 @@ def from_headers(headers: Mapping[str, str], body: bytes) -> Args | None:
     record = {
         name[3:]: unquote(value) if name.startswith("ce-") else value
         for name, value in headers.items()
-        if name.startswith(("ce-", "ce_"))
+        if is_attribute(name)
     }
     if not record:
         return None

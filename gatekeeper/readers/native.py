@@ -5,14 +5,14 @@ import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
-from hashlib import blake2s
 from typing import Any
 
-from gatekeeper.monitor.event import CHECKED, RANKS, Entry, Event
+from gatekeeper.monitor.event import CHECKED, RANKS, Entry, Event, digest_of
 from gatekeeper.readers import decode, times
 from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import BadInput, TooLarge
 from gatekeeper.rules.exact import Args
+from gatekeeper.rules.notes import NOTE_CHARS
 from gatekeeper.rules.text import listed, quoted, visible
 
 REQUIRED = ("id", "time", "type")
@@ -25,7 +25,6 @@ FIELDS = LABELS | TEXTS | {"time", "outcome", "args", "tokens", "status", "retry
 TYPES = CHECKED | {"message", "deployed", "checkpoint", "restored"}
 WITH_ACTION = ("executed", "requested")
 ARGUMENT = "args."
-NOTE_CHARS = 200
 
 # What a format's reader gives: an event's native fields, a part it did not understand, or a remark.
 Draft = Args | BadInput | str
@@ -65,7 +64,7 @@ def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
         time_us,
         RANKS.get(type_, 0),
         id_,
-        digest(_canonical(fields)),
+        digest_of(_canonical(fields)),
         type_,
         get("run"),
         get("agent"),
@@ -81,10 +80,6 @@ def read(given: Args, source: str, line: int) -> tuple[Entry, bool]:
         line,
     )
     return Entry(event, fields), zoned
-
-
-def digest(canonical: bytes) -> str:
-    return blake2s(canonical).hexdigest()[:32]
 
 
 @lru_cache(maxsize=1024)

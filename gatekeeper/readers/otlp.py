@@ -15,11 +15,31 @@ from gatekeeper.rules.text import quoted
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
-_MOST_FAULTS = 10_000
+MOST_FAULTS = 10_000
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 # A request starts with its field 1, and within a few bytes has one that no text has.
 starts_protobuf = re.compile(rb"\n.{1,5}[\n\x12].{0,200}?[\x01-\x08\x0e-\x1a]", re.DOTALL).match
+
+
+class _Faults:
+    """What is wrong with one request. One too many refuses it whole, wherever they are in it."""
+
+    def __init__(self) -> None:
+        self.found: list[BadInput] = []
+
+    def add(self, message: str) -> None:
+        if len(self.found) == MOST_FAULTS:
+            raise TooManyFaults(self.found[0].message)
+        self.found.append(BadInput(message))
+
+
+class TooManyFaults(BadInput):
+    def __init__(self, first: str) -> None:
+        super().__init__(
+            f"The request is past the limit of {MOST_FAULTS:,} problems, so none of its spans "
+            f"was read. The first: {first}"
+        )
 
 
 def matches(record: Args) -> bool:
@@ -41,26 +61,20 @@ def from_protobuf(raw: bytes) -> Args:
 
 
 def convert(record: Args, traces: Traces) -> Iterator[Draft]:
-    spans: list[Span] = []
-    faults: list[BadInput] = []
+    spans, faults = list[Span](), _Faults()
     for batch in _objects(_unwrapped(record), _RESOURCES, faults):
         found = _attributes(batch.get("resource"), faults)
         resource = {name: found[name] for name in RUN + AGENT if name in found}
         if unknown := [key for key in batch if "spans" in key.lower() and key not in _SCOPES]:
-            faults.append(BadInput(f'Spans belong in "scopeSpans", not in {quoted(unknown[0])}.'))
+            faults.add(f'Spans belong in "scopeSpans", not in {quoted(unknown[0])}.')
         for scope in _objects(batch, _SCOPES, faults):
             for span in _objects(scope, ("spans",), faults):
-                if len(faults) >= _MOST_FAULTS:
-                    yield from faults
-                    yield BadInput(f"After {_MOST_FAULTS:,} problems, none of its spans was read.")
-                    return
+                attributes = resource | _attributes(span, faults)
                 try:
-                    spans.append(_span(span, resource | _attributes(span, faults)))
+                    spans.append(_span(span, attributes))
                 except BadInput as error:
-                    faults.append(
-                        BadInput(f"Span {quoted(str(span.get('name')))}: {error.message}")
-                    )
-    yield from faults
+                    faults.add(f"Span {quoted(str(span.get('name')))}: {error.message}")
+    yield from faults.found
     yield from traces.convert(spans)
 
 
@@ -70,12 +84,12 @@ def _unwrapped(record: Args) -> Args:
     return inner if isinstance(inner, dict) else record
 
 
-def _objects(holder: Args, names: tuple[str, ...], faults: list[BadInput]) -> Iterator[Args]:
+def _objects(holder: Args, names: tuple[str, ...], faults: _Faults) -> Iterator[Args]:
     for name in names:
         items = holder.get(name) or []
         found = [item for item in items if isinstance(item, dict)] if type(items) is list else None
         if found is None or len(found) < len(items):
-            faults.append(BadInput(f'In OTLP, "{name}" must be a list of objects.'))
+            faults.add(f'In OTLP, "{name}" must be a list of objects.')
         yield from found or ()
 
 
@@ -109,18 +123,18 @@ def _id(given: Any, size: int, name: str) -> str:
     return raw.hex()
 
 
-def _attributes(holder: Any, faults: list[BadInput], name: str = "attributes") -> Args:
+def _attributes(holder: Any, faults: _Faults, name: str = "attributes") -> Args:
     if not isinstance(holder, dict):
         return {}
     found: Args = {}
     for pair in _objects(holder, (name,), faults):
         key, value = str(pair.get("key")), _value(pair.get("value"), faults)
         if found.setdefault(key, value) is not value and found[key] != value:
-            faults.append(BadInput(f"The attribute {quoted(key)} has two values. Send one."))
+            faults.add(f"The attribute {quoted(key)} has two values. Send one.")
     return found
 
 
-def _value(wrapped: Any, faults: list[BadInput]) -> Any:
+def _value(wrapped: Any, faults: _Faults) -> Any:
     if not isinstance(wrapped, dict):
         return wrapped
     kind, value = next(((k, v) for k, v in wrapped.items() if v is not None), ("", None))

@@ -4,7 +4,7 @@ It gives exactly what `native.entry` would, or else nothing. A test holds it to 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -12,11 +12,12 @@ from typing import Annotated, Any
 
 import msgspec
 
-from gatekeeper.monitor.event import RANKS, Entry, Event
+from gatekeeper.monitor.event import RANKS, Entry, Event, digest_of
 from gatekeeper.readers import decode, native, times
 from gatekeeper.readers.lines import Line
 from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import BadInput
+from gatekeeper.rules.notes import NOTE_CHARS
 from gatekeeper.rules.times import EPOCH
 
 _Label = Annotated[str, msgspec.Meta(min_length=1, max_length=limits.LABEL_CHARS)]
@@ -64,76 +65,79 @@ _BACKSLASH, _BRACE, _QUOTE = b'\\}"'
 _UNUSUAL = (msgspec.MsgspecError, BadInput, KeyError, ValueError, ArithmeticError, RecursionError)
 
 
-def entries(block: list[Line], source: str) -> dict[int, Entry]:
+def entries(block: Iterable[Line], source: str) -> dict[int, Entry]:
     """The plain events among these lines, by line. Each step is quicker on many lines at once."""
-    rows = list(_decoded(block))
-    given = [row[2] for row in rows]
+    events, raws, given = _decoded(block, source)
     spelt = list(map(_encode, given))
-    together = b"".join(spelt)
-    # A key that is repeated, null or unknown is lost on the way, and its quotes with it.
-    usual = together.count(_QUOTE) == b"".join([row[1] for row in rows]).count(_QUOTE)
-    usual = usual and len(together) <= limits.EVENT_BYTES and not _padded(together)
+    usual = _all_usual(b"".join(raws), b"".join(spelt))
     arguments = [g.args for g in given]
     for g in given:
         g.args = None  # or its decimals would become text
     found = {}
-    for (line, raw, g, rank, time_us), canonical, fields, args in zip(
-        rows, spelt, msgspec.to_builtins(given), arguments, strict=True
+    for event, raw, canonical, fields, args in zip(
+        events, raws, spelt, msgspec.to_builtins(given), arguments, strict=True
     ):
         if args is not None:
             fields["args"] = args
-        if not (usual or (canonical := _on_a_closer_look(raw, canonical, fields))):
-            continue
-        note = g.note or g.text or g.error
-        event = Event(
-            time_us,
-            rank,
-            g.id,
-            native.digest(canonical),
-            g.type,
-            g.run,
-            g.agent,
-            g.action,
-            g.subject,
-            g.version,
-            g.outcome,
-            g.key,
-            g.scope,
-            note and note[: native.NOTE_CHARS],
-            True,
-            source,
-            line,
-        )
-        found[line] = Entry(event, fields)
+        if usual or (canonical := _on_a_closer_look(raw, canonical, fields)):
+            event.digest = digest_of(canonical)
+            found[event.line] = Entry(event, fields)
     return found
 
 
-def _decoded(block: list[Line]) -> Iterator[tuple[int, bytes, _Fields, int, int]]:
+def _decoded(block: Iterable[Line], source: str) -> tuple[list[Event], list[bytes], list[_Fields]]:
+    """Of each line that may be plain: its event, with no digest yet, its bytes and its fields."""
+    events, raws, given = [], [], []
     for line, raw in block:
-        if not raw or raw[-1] != _BRACE or _BACKSLASH in raw or not raw.isascii():
+        if not raw or raw[-1] != _BRACE:
             continue
         try:
-            given = _decode(raw)
-            rank = _RANKS[given.type][given.outcome]
-            if given.time.tzinfo is not UTC:
-                given.time = given.time.astimezone(UTC)
-            if args := given.args:
+            g = _decode(raw)
+            rank = _RANKS[g.type][g.outcome]
+            if g.time.tzinfo is not UTC:
+                g.time = g.time.astimezone(UTC)
+            if args := g.args:
                 for name, value in args.items():
                     if type(value) is not str:
                         args[name] = exact.clean(value, 2)
         except _UNUSUAL:
             continue
-        time_us = (given.time - EPOCH) // times.MICROSECOND
-        complete = given.action or given.type not in native.WITH_ACTION
-        if complete and (given.outcome or not given.status) and 0 <= time_us < times.LAST_US:
-            yield line, raw, given, rank, time_us
+        since = g.time - EPOCH
+        time_us = (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
+        complete = g.action or g.type not in native.WITH_ACTION
+        if complete and (g.outcome or not g.status) and 0 <= time_us < times.LAST_US:
+            note = g.note or g.text or g.error
+            # By position, which is much quicker.
+            event = Event(
+                time_us, rank, g.id, "", g.type, g.run, g.agent, g.action, g.subject, g.version,
+                g.outcome, g.key, g.scope, note and note[:NOTE_CHARS], True, source, line,
+            )  # fmt: skip
+            events.append(event)
+            raws.append(raw)
+            given.append(g)
+    return events, raws, given
+
+
+def _all_usual(raw: bytes, canonical: bytes) -> bool:
+    """Whether these lines, taken together, are sure to need no closer look."""
+    return (
+        len(canonical) <= limits.EVENT_BYTES
+        and _only_ascii(raw)
+        # A key that is repeated, null or unknown is lost on the way, and its quotes with it.
+        and raw.count(_QUOTE) == canonical.count(_QUOTE)
+        and not _padded(canonical)
+    )
+
+
+def _only_ascii(raw: bytes) -> bool:
+    return raw.isascii() and _BACKSLASH not in raw
 
 
 def _on_a_closer_look(raw: bytes, canonical: bytes, fields: exact.Args) -> bytes:
     """Adds a team's own fields, and gives the new canonical form. Empty if it is not plain."""
-    if _padded(canonical):
+    if (not _only_ascii(raw) or _padded(canonical)) and not _is_tidy(fields):
         return b""
-    if raw.count(_QUOTE) != canonical.count(_QUOTE):
+    if raw.count(_QUOTE) != canonical.count(_QUOTE) or b"\\u0022" in raw:
         whole = decode.quickly(raw)
         if whole is None or None in whole.values():
             return b""
@@ -148,7 +152,18 @@ def _on_a_closer_look(raw: bytes, canonical: bytes, fields: exact.Args) -> bytes
     return canonical if len(canonical) <= limits.EVENT_BYTES else b""
 
 
+def _is_tidy(fields: exact.Args) -> bool:
+    for name, value in fields.items():
+        if type(value) is str and (
+            "\0" in value or value != value.strip() or not (value.isascii() or name in native.TEXTS)
+        ):
+            return False
+    return True
+
+
 @lru_cache(maxsize=256)
 def _is_other(name: str) -> bool:
-    special = name in native.FIELDS or name == "specversion" or name.startswith(native.ARGUMENT)
-    return not special and name == native.name_of(name)
+    special = name in native.FIELDS or name in ("specversion", "events")
+    if special or name.startswith(native.ARGUMENT) or len(name) > limits.LABEL_CHARS:
+        return False
+    return name == native.name_of(name)

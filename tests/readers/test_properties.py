@@ -19,12 +19,14 @@ ROUNDS = int(os.environ.get("READER_ROUNDS", "150"))
 ODD = [
     *(None, True, False, 0, -1, 2.5, 1e300, 10**120, float("nan"), [], {}, [None], [{}], [[]]),
     *("", " ", " x", "x ", "\0", "\ud800", "é", '"', "a,b;c\nd", "{", "[1]", '{"a": 1}', "x" * 600),
+    *("e\u0301", "\u00a0x", "x\n", "a\0b", 'say "hi" now', "\\", {"é": " \n", "a": ['"']}),
     *("pass", "PASS", "ok", "Executed", "executed", "reviewed", "tool", "TOOL", "2", "²"),
     *("2026-03-02t10:14:05.1z", "2026-03-02 10:14:05.9999996+0530", "2026-03-02T10:14:05.0000004Z"),
     *("1969-12-31T23:59:59Z", "2026-03-02T10:14:05-00:00", "2026-03-02T10:14:60Z"),
     *("2026-03-02 10:14", "2026-03-02T24:00:00Z", {"type": "tool_use"}, {"name": "pay"}),
 ]
 NAMES = [*sorted(native.FIELDS), "host", "Host", "Outcome", "args.a", "specversion", "events"]
+NAMES += ["é", "x" * 600]
 SAMPLES = [
     STORY,
     {"events": STORY},
@@ -93,14 +95,24 @@ def test_the_short_cut_gives_what_the_long_way_does():
         fields = event(type_=chance.choice(sorted(native.TYPES)), action="pay")
         fields |= {name: chance.choice(ODD) for name in chance.sample(NAMES, chance.randint(1, 2))}
         fields |= {"time": chance.choice(ODD[-10:])} if chance.random() < 0.2 else {}
-        raw = json.dumps(fields).encode()
+        text = json.dumps(fields, ensure_ascii=chance.random() < 0.5)
+        if chance.random() < 0.1:  # two quotes appear in decoding, as two go with a repeated key
+            text = '{"tokens": 1, "tokens": 2, "reason": "\\u0022\\u0022", ' + text[1:]
+        raw = text.encode(errors="surrogatepass")
         if quick := plain.entries([(1, raw), (2, ndjson(STORY[0]).strip())], "log").get(1):
             taken += 1
             try:
                 assert quick == native.entry(exact.parse(raw), "log", 1)
+                assert readers.read_plain([None, raw], "log", ()) == {1: quick}
             except BadInput:
                 pytest.fail(f"The short cut let through {raw}")
     assert taken > ROUNDS
+
+
+def test_a_name_that_is_too_long_spoils_only_its_own_line():
+    reading = read(ndjson(event("e1"), event("e2", **{"x" * 600: 1}), event("e3")))
+
+    assert (reading.ids, reading.bad_lines) == (["e1", "e3"], [2])
 
 
 def test_json_and_csv_agree():

@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import StatusCode
 
 from gatekeeper import BadInput, readers
+from gatekeeper.readers import otlp
 from tests.readers.samples import TRACE, Reading, export, ndjson, read, span, tool_span
 
 PAID = ("pay", {"invoice": "A-7"}, "ok")
@@ -165,3 +166,26 @@ def test_a_plain_langfuse_span_is_a_call_if_a_model_asked_for_it():
         ("t-1", "usage", "s-1"),
         ("t-3", "executed", "s-1"),
     ]
+
+
+TWO_VALUES = [{"key": "a", "value": {"intValue": n}} for n in range(5)]
+FAULTY = {
+    "spans": export(tool_span(1), *[{}] * 4),
+    "scopes": {"resourceSpans": [*export(tool_span(1))["resourceSpans"], *[{"scopeSpans": 1}] * 4]},
+    "attributes": export(tool_span(1), span(2, {}) | {"attributes": TWO_VALUES}),
+    "times": export(tool_span(1), *(tool_span(n, startTimeUnixNano="x") for n in range(2, 6))),
+}
+
+
+@pytest.mark.parametrize("where", FAULTY)
+def test_a_request_with_too_many_faults_is_refused_whole_wherever_they_are(where, monkeypatch):
+    def items(most):
+        monkeypatch.setattr(otlp, "MOST_FAULTS", most)
+        monkeypatch.setattr(readers, "BODY_PROBLEMS", most)
+        return Reading(readers.read_otlp(json.dumps(FAULTY[where]).encode(), "a", protobuf=False))
+
+    assert (len(items(4).problems), len(items(4).entries)) == (4, 1)
+    with pytest.raises(BadInput, match="limit of 3 problems, so none of its spans was read"):
+        items(3)
+    if where != "times":  # these are found as the spans are gathered, in a file too
+        assert len(read(FAULTY[where]).problems) == 1
