@@ -2,13 +2,12 @@
 
 import asyncio
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
-from gatekeeper.destinations.outgoing import cause, retry_after_ms
+from gatekeeper.destinations.outgoing import Connector, cause, one_request, retry_after_ms
 from gatekeeper.rules import exact, limits
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.times import SECOND
@@ -48,26 +47,19 @@ class Exchange:
     async def ask(
         self, method: str, url: URL, headers: dict[str, str], data: bytes | None = None
     ) -> Reply:
-        progress = SimpleNamespace(connected=False)
         response, body, broke = None, bytearray(), None
         try:
-            async with (
-                asyncio.timeout(self._timeout_ms / SECOND),
-                self._open().request(
-                    method,
-                    url,
-                    data=data,
-                    headers=headers,
-                    skip_auto_headers=["Content-Type"],
-                    allow_redirects=False,
-                    middlewares=[_Once()],
-                    trace_request_ctx=progress,  # type: ignore[arg-type,unused-ignore]
-                ) as response,
-            ):
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > limits.RESULT_BYTES:
-                        break
+            with one_request() as progress:
+                async with (
+                    asyncio.timeout(self._timeout_ms / SECOND),
+                    self._open().request(
+                        method, url, data=data, headers=headers, allow_redirects=False
+                    ) as response,
+                ):
+                    async for chunk in response.content.iter_any():
+                        body += chunk
+                        if len(body) > limits.RESULT_BYTES:
+                            break
         except (TimeoutError, aiohttp.ClientError, OSError, RuntimeError) as error:
             broke = cause(error)
         if response is None:
@@ -87,32 +79,10 @@ class Exchange:
 
     def _open(self) -> aiohttp.ClientSession:
         if self._session is None:
-            trace = aiohttp.TraceConfig()
-            trace.on_connection_create_end.append(_connected)
-            trace.on_connection_reuseconn.append(_connected)
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, force_close=not self._keep_connections),
+                connector=Connector(limit=0, force_close=not self._keep_connections),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),
-                trace_configs=[trace],
+                skip_auto_headers=["Content-Type"],
             )
         return self._session
-
-
-class _Once:
-    """When a connection drops, aiohttp sends a PUT or a DELETE again, and has no option not to."""
-
-    def __init__(self) -> None:
-        self._sent = False
-
-    async def __call__(
-        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        if self._sent:
-            raise aiohttp.ServerDisconnectedError
-        self._sent = True
-        return await send(request)
-
-
-async def _connected(_: object, context: SimpleNamespace, __: object) -> None:
-    context.trace_request_ctx.connected = True

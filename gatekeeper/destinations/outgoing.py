@@ -1,13 +1,50 @@
-"""How an HTTP call that the gate makes failed, and when to try again."""
+"""Of an HTTP call that the gate makes: whether it left, how it failed, and when to try again."""
 
 import os
 import ssl
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 import aiohttp
 
 from gatekeeper.rules.times import DAY, SECOND
+
+
+@dataclass(slots=True)
+class Progress:
+    connected: bool = False  # only a failure before this proves that nothing was sent
+
+
+_progress: ContextVar[Progress] = ContextVar("progress")
+
+
+@contextmanager
+def one_request() -> Iterator[Progress]:
+    """Around each request that goes through a `Connector`."""
+    token = _progress.set(progress := Progress())
+    try:
+        yield progress
+    finally:
+        _progress.reset(token)
+
+
+class Connector(aiohttp.TCPConnector):
+    """Gives a request one connection, and no second.
+
+    When one drops, aiohttp sends a PUT or a DELETE again, and has no option not to.
+    """
+
+    async def connect(self, *args: Any, **options: Any) -> aiohttp.connector.Connection:
+        if (progress := _progress.get()).connected:
+            raise aiohttp.ServerDisconnectedError
+        connection = await super().connect(*args, **options)
+        progress.connected = True
+        return connection
 
 
 def cause(error: Exception) -> str:

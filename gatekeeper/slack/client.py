@@ -13,6 +13,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from gatekeeper.channels import Undelivered
 from gatekeeper.config.slack import SlackApp, SlackSettings
+from gatekeeper.destinations.outgoing import retry_after_ms
 from gatekeeper.proxies import proxy_for
 from gatekeeper.rules.text import quoted, visible
 from gatekeeper.rules.times import HOUR, SECOND
@@ -144,8 +145,7 @@ def _refusal(response: Any, key: str) -> Undelivered:
     code = data.get("error") if isinstance(data, dict) else None
     status = getattr(response, "status_code", None) or response.status
     if status == 429 or code in _RATE_LIMITED:
-        after = response.headers.get("Retry-After", "")
-        after_ms = min(int(after[:9]) * SECOND, HOUR) if after.isdecimal() else SECOND
+        after_ms = min(retry_after_ms(response.headers.get("Retry-After", "")) or SECOND, HOUR)
         return RateLimited("Slack's rate limit was reached", retry_after_ms=after_ms)
     if not isinstance(code, str):
         return Undelivered(f"Slack's API gave no usable answer (HTTP {status})")

@@ -1,13 +1,13 @@
 """A Slack message as an effect. Slack does not dedupe, so one that may be there is left so."""
 
 import re
-from types import SimpleNamespace
 from typing import Any
 
 import aiohttp
 
 from gatekeeper.channels import Undelivered
 from gatekeeper.config.messaging import SlackDestinationSettings
+from gatekeeper.destinations.outgoing import Connector, one_request
 from gatekeeper.rules import exact, templates
 from gatekeeper.rules.effect import Effect, Receipt
 from gatekeeper.rules.states import Outcome
@@ -36,11 +36,14 @@ class SlackDestination:
         self.address = exact.digest([settings.api_url, settings.channel])[:16]
 
     async def send(self, effect: Effect) -> Receipt:
-        message, progress = self._message(effect), SimpleNamespace(connected=False)
+        message = self._message(effect)
+        # A kept connection may have been closed, which would look like a break after sending.
+        timeout = aiohttp.ClientTimeout(total=self._settings.timeout / SECOND)
         try:
-            async with self._session(progress) as session:
-                client = SlackClient(self._settings, session)
-                posted = await client.post(self._settings.channel, message)
+            with one_request() as progress:
+                async with aiohttp.ClientSession(connector=Connector(), timeout=timeout) as session:
+                    client = SlackClient(self._settings, session)
+                    posted = await client.post(self._settings.channel, message)
         except Undelivered as failure:
             return _receipt(failure, connected=progress.connected)
         return Receipt(Outcome.DELIVERED, None, {key: posted.get(key) for key in ("channel", "ts")})
@@ -62,17 +65,6 @@ class SlackDestination:
         if not _TS.fullmatch(thread := templates.spelt(thread)):
             raise Unfit('a thread must be named by its "ts", such as "1700000000.000100"')
         return message | {"thread_ts": thread}
-
-    def _session(self, progress: SimpleNamespace) -> aiohttp.ClientSession:
-        """A kept connection may have been closed, which would look like a break after sending."""
-
-        async def connected(*_: object) -> None:
-            progress.connected = True
-
-        trace = aiohttp.TraceConfig()
-        trace.on_connection_create_end.append(connected)
-        timeout = aiohttp.ClientTimeout(total=self._settings.timeout / SECOND)
-        return aiohttp.ClientSession(timeout=timeout, trace_configs=[trace])
 
 
 def _receipt(failure: Undelivered, *, connected: bool) -> Receipt:

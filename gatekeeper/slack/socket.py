@@ -19,6 +19,7 @@ from gatekeeper.channels import Undelivered
 from gatekeeper.gate import notices
 from gatekeeper.proxies import proxy_for
 from gatekeeper.rules.errors import GatekeeperError
+from gatekeeper.rules.seldom import worth_saying
 from gatekeeper.rules.text import visible
 from gatekeeper.rules.times import SECOND, backoff_ms
 from gatekeeper.rules.world import LONGEST_PULSE_MS, PULSE_MS
@@ -109,7 +110,7 @@ class Socket:
             except Exception as error:
                 why, after_ms = f"the socket raised {type(error).__name__}", 0
             failures += 1
-            if failures.bit_count() == 1:  # ever more seldom, so an outage is no flood
+            if worth_saying(failures):
                 logger.warning("Slack's socket is down, so its windows are paused: %s.", why)
             pause_ms = min(backoff_ms(failures), _LONGEST_PAUSE_MS)
             await asyncio.sleep(max(pause_ms, after_ms) / SECOND)
