@@ -55,7 +55,7 @@ class PluginChannel:
 
     async def deliver(self, address: str, cards: Sequence[Card]) -> None:
         if address not in self._addresses:
-            raise Undelivered(f"This node has no address for {address}. Restart it.")
+            raise Undelivered(f"This node has no address for {address}. Reload it.")
         notices = tuple(map(self._notice, cards))
         try:
             ended = await self._host.call(

@@ -30,7 +30,7 @@ class EmailChannel:
         person = self._people.get(address)
         if person is None or person.email is None:
             # Not lasting: another node's configuration has it, or the notice would not exist.
-            raise Undelivered(f'This node has no "email" for {address}. Restart it.')
+            raise Undelivered(f'This node has no "email" for {address}. Reload it.')
         await self._smtp.send(person.email, compose(cards, self._links))
 
     async def refresh(self, place: str, cards: Sequence[Card]) -> None:
