@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import random
 import time
+from functools import partial
 
 import psutil
 
@@ -15,7 +16,7 @@ from gatekeeper.console.web import COOKIE
 from gatekeeper.gate import sign_ins, tokens
 
 _SAMPLE = 1_000
-_TURNS, _EACH = 10, 10
+_TURNS = 9
 
 
 def run(bench):
@@ -65,34 +66,44 @@ async def _sign_in(setup):
 
 
 async def _measure(sides, server, turns):
-    timers, memory = {}, []
+    figures, memory = {}, []
+
+    async def watch_memory():
+        while True:
+            memory.append(server.memory_info().rss)
+            await asyncio.sleep(0.1)
+
+    watching = asyncio.create_task(watch_memory())
     async with session() as http:
-        for side, (setup, ids) in sides.items():
-            timers |= {f"{side}_{k}_ms": v for k, v in _timers(http, setup, ids).items()}
-
-        async def watch_memory():
-            while True:
-                memory.append(server.memory_info().rss)
-                await asyncio.sleep(0.1)
-
-        watching = asyncio.create_task(watch_memory())
-        figures = await timing.medians_ms(timers, turns=turns, each=_EACH)
-        watching.cancel()
+        for name, (call, each) in _CALLS.items():
+            timers = {f"{side}_{name}_ms": partial(call, http, *own) for side, own in sides.items()}
+            figures |= await timing.medians_ms(timers, turns=turns, each=each)
+    watching.cancel()
     return {"memory_mb": max(memory) / 1e6, **figures}
 
 
-def _timers(http, setup, ids):
-    api = Api(http, setup.url, setup.tokens)
+def _accept(http, setup, _):
+    return timing.ms(Api(http, setup.url, setup.tokens).request(gates.new_payment()))
 
-    async def read(path, headers):
-        async with http.get(setup.url + path, headers=headers, allow_redirects=False) as answer:
-            if b"payee-" not in await answer.read():
-                raise Failed(f"{path} answered {answer.status}, and showed no effect.")
 
+def _stop(http, setup, ids):
+    return timing.ms(Api(http, setup.url, setup.tokens).stop({"id": ids.pop()}))
+
+
+def _queue(http, setup, _):
     token = {"Authorization": f"Bearer {setup.tokens['dana']}"}
-    return {
-        "accept": lambda: timing.ms(api.request(gates.new_payment())),
-        "stop": lambda: timing.ms(api.stop({"id": ids.pop()})),
-        "queue": lambda: timing.ms(read("/v1/queue", token)),
-        "page": lambda: timing.ms(read("/console/", {"Cookie": f"{COOKIE}={setup.cookie}"})),
-    }
+    return timing.ms(_read(http, f"{setup.url}/v1/queue", token))
+
+
+def _page(http, setup, _):
+    return timing.ms(_read(http, f"{setup.url}/console/", {"Cookie": f"{COOKIE}={setup.cookie}"}))
+
+
+async def _read(http, url, headers):
+    async with http.get(url, headers=headers, allow_redirects=False) as answer:
+        if b"payee-" not in await answer.read():
+            raise Failed(f"{url} answered {answer.status}, and showed no effect.")
+
+
+# With how many times each is made in a turn.
+_CALLS = {"accept": (_accept, 20), "stop": (_stop, 20), "queue": (_queue, 1), "page": (_page, 1)}

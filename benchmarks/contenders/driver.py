@@ -7,6 +7,7 @@ approves the effect and waits until its delivery is on record.
 
 import asyncio
 import contextlib
+import gc
 import itertools
 import json
 import sys
@@ -56,6 +57,7 @@ async def _drive(contender, job):
     """Prints the time and the lives so far after the warm-up and each round, and then the total."""
     async with contender(job) as accept:
         await _see_that_it_holds(accept, job.receiver)
+        gc.freeze()  # or each full collection would walk all that was imported
         serial, lives = itertools.count(1), 0
         rounds, began = [job.seconds / 3, *[job.seconds] * job.rounds], time.perf_counter()
 
