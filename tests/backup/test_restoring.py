@@ -10,11 +10,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from sqlalchemy import event
 
 from gatekeeper import GatekeeperError
 from gatekeeper.cli import copies
 from gatekeeper.gate import rewinds
 from gatekeeper.store import backup, migrations
+from gatekeeper.store.database import Database
 from gatekeeper.store.urls import sqlite_file
 from tests.rewind import refunding
 from tests.support.pager import Pager
@@ -303,6 +305,17 @@ def test_a_backup_whose_rows_are_still_in_its_wal_file_is_not_called_written(
     readers[0].close()
 
     assert not saved.exists()
+
+
+def test_a_backup_lets_go_of_the_database_before_its_own_long_commit(story, saved):
+    """PostgreSQL ends a session that sits in a transaction for five seconds."""
+    ended = []
+    with closing(Database(story.start().database)) as source, closing(backup.of_file(saved)) as to:
+        event.listen(source._engine, "rollback", lambda _: ended.append("reading"))
+        event.listen(to._engine, "commit", lambda _: ended.append("writing"))
+        backup.copy(source, to)
+
+    assert ended[-2:] == ["reading", "writing"]
 
 
 def test_a_backup_never_replaces_a_file(story, saved):
