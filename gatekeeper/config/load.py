@@ -13,6 +13,7 @@ from gatekeeper.config.plugins import plugin_mistakes
 from gatekeeper.config.policies import gather, yaml_files
 from gatekeeper.config.settings import Settings
 from gatekeeper.config.warnings import warnings_about
+from gatekeeper.rules import policy_checks
 from gatekeeper.rules.canary import POLICY, Canary
 from gatekeeper.rules.rulebook import EMAIL, SLACK, Person, Rulebook
 from gatekeeper.rules.watching import Source, token_source, topic_source
@@ -81,11 +82,11 @@ def assemble(settings: Settings, source: Document) -> Configuration:
         limits=settings.limits,
         canary=settings.canary and Canary(every_ms=settings.canary.every, policy=POLICY),
     )
-    mistakes = source.report(directory.unknown_people("fallback", settings.fallback))
+    mistakes = source.report(policy_checks.unknown_people(directory, "fallback", settings.fallback))
     mistakes += [
         source.at(("slack", "channels", name), why)
         for name in (settings.slack.channels if settings.slack else ())
-        for _, why in directory.unknown_people("channels", (name,))
+        for _, why in policy_checks.unknown_people(directory, "channels", (name,))
     ]
     mistakes += [
         source.at(("policies",), f'there is no .yaml file at {path}. Add one, or fix "policies".')
@@ -97,11 +98,11 @@ def assemble(settings: Settings, source: Document) -> Configuration:
     if mistakes:
         raise Mistakes(mistakes)
     gated = {action: policy for action, (policy, _) in policies.items()}
-    rulebook = directory.model_copy(update={"policies": gated, "reads": tuple(sorted(reads))})
+    rulebook = directory.replacing(policies=gated, reads=tuple(sorted(reads)))
     warnings = [
         warning
         for policy, document in policies.values()
-        for warning in document.report(rulebook.warnings(policy))
+        for warning in document.report(policy_checks.warnings(rulebook, policy))
     ]
     if not (policies or reads):
         warnings.append(source.at(("policies",), "the files are empty, so all is refused."))

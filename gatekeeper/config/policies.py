@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gatekeeper.config import documents
 from gatekeeper.config.documents import Document, Mistakes
+from gatekeeper.rules import policy_checks
 from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.reads import Read, is_read
 from gatekeeper.rules.rulebook import Rulebook
@@ -38,7 +39,8 @@ def gather(
         policy, own = document.examine(model)
         if isinstance(policy, Policy) and directory:
             # What is left of a policy with mistakes may seem to name too few people.
-            own += list(directory.unknown_names(policy) if own else directory.mistakes(policy))
+            check = policy_checks.unknown_names if own else policy_checks.mistakes
+            own += list(check(directory, policy))
         if policy and policy.action in found:
             other = found[policy.action][1].at(("action",), "remove one of them.")
             own.append((("action",), f"{policy.action} has a policy already, at {other}"))

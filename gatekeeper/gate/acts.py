@@ -6,8 +6,8 @@ from gatekeeper.monitor.event import US_PER_MS
 from gatekeeper.rules import exact, masking, paths
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.policy import Policy
-from gatekeeper.rules.text import visible
-from gatekeeper.rules.times import to_datetime
+from gatekeeper.rules.text import ERASED, visible
+from gatekeeper.rules.times import to_datetime_or_none
 from gatekeeper.store import findings, log
 from gatekeeper.store.transaction import Snapshot
 
@@ -22,14 +22,14 @@ def described(snapshot: Snapshot, about: str) -> dict[str, Any]:
         effect = masking.masked(effect, rulebook)
         request, left_ms, args = effect.request, effect.left_ms, effect.request.args
         act: Args = {"action": request.action, "agent": request.agent, "run": request.run}
-        act |= {"summary": "(erased)" if effect.erased else effect.summary, "state": effect.state}
+        act |= {"summary": ERASED if effect.erased else effect.summary, "state": effect.state}
     else:
         act, left_ms, args = _of_finding(snapshot, about)
     policy = rulebook.policies.get(act["action"])
     owners = rulebook.escalation(policy) if policy else rulebook.fallback
     return act | {
         "id": about,
-        "left_at": None if left_ms is None else to_datetime(left_ms),
+        "left_at": to_datetime_or_none(left_ms),
         "recipient": _recipient(policy, args),
         "owner": next(iter(owners), None),
     }

@@ -41,7 +41,7 @@ def step(tried: str | None, tx: Transaction) -> tuple[str | None, int]:
     # A clock that was set back must not put the next round off.
     age_ms = abs(tx.world.now.wall_ms - effect.created_ms)
     if stored.ever_cleared(tx.connection, effect.id):
-        _sing(tx, effect)
+        _raise_the_alarm(tx, effect)
     if not effect.pending:
         rest_ms = settings.every_ms - age_ms
         return tried, rest_ms if rest_ms > 0 else _begin(tx, effect.id)
@@ -77,7 +77,7 @@ def _claim(tx: Transaction, effect: Effect) -> None:
     outcome = Try.RELEASED if lease else canary.judge(effect)
     tx.record(Record("canary_tried", data={"canary": effect.id, "outcome": outcome}))
     if outcome is Try.RELEASED:
-        _sing(tx, effect)
+        _raise_the_alarm(tx, effect)
     if lease:
         why = "The canary does nothing."
         effects.complete(
@@ -85,7 +85,7 @@ def _claim(tx: Transaction, effect: Effect) -> None:
         )
 
 
-def _sing(tx: Transaction, effect: Effect) -> None:
+def _raise_the_alarm(tx: Transaction, effect: Effect) -> None:
     """As a finding, it outlives a restart, opens an incident, and is told to people."""
     found = Finding(
         id=finding.name("fi", stored.DOSSIER, effect.id),

@@ -13,7 +13,7 @@ from gatekeeper.rules.access import Actor
 from gatekeeper.rules.effect import Effect
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import listed, visible
-from gatekeeper.rules.times import format_duration, to_datetime
+from gatekeeper.rules.times import format_duration, to_datetime, to_datetime_or_none
 from gatekeeper.store import effects, events, log, notices
 from gatekeeper.store.transaction import Snapshot
 
@@ -85,16 +85,15 @@ def _shown(text: str, words: list[str]) -> str:
 
 
 def _notice(row: Row[Any]) -> views.Notice:
-    def at(ms: int | None) -> datetime | None:
-        return None if ms is None else to_datetime(ms)
-
     return views.Notice(
-        **{
-            name: getattr(row, name) for name in ("kind", "person", "channel", "digest", "decision")
-        },
+        kind=row.kind,
+        person=row.person,
+        channel=row.channel,
+        digest=row.digest,
+        decision=row.decision,
         told_at=to_datetime(row.told_ms),
-        delivered_at=at(row.delivered_ms),
-        failed_at=at(row.failed_ms),
-        opened_at=at(row.opened_ms),
-        decided_at=at(row.decided_ms),
+        delivered_at=to_datetime_or_none(row.delivered_ms),
+        failed_at=to_datetime_or_none(row.failed_ms),
+        opened_at=to_datetime_or_none(row.opened_ms),
+        decided_at=to_datetime_or_none(row.decided_ms),
     )

@@ -6,13 +6,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection
 
 from gatekeeper.monitor.event import US_PER_MS
-from gatekeeper.postmortem.evidence import (
-    AROUND_US,
-    Doings,
-    Evidence,
-    Fact,
-    Tally,
-)
+from gatekeeper.postmortem.evidence import AROUND_US, Doings, Evidence, Fact, Tally
 from gatekeeper.rules.access import MONITOR
 from gatekeeper.rules.times import format_time
 from gatekeeper.store import evidence
@@ -50,7 +44,7 @@ def read(snapshot: Snapshot, found: Evidence, gate: Doings, since_seq: int) -> N
 
 
 def _freezes(connection: Connection, found: Evidence, since_seq: int) -> list[Fact]:
-    """Those over its action that began by its end, and their liftings."""
+    """The freezes of the incident's action that began around its window, and their liftings."""
     agents, runs = ({None, *(getattr(f, key) for f in found.findings)} for key in ("agent", "run"))
     begun, seqs = set[str](), []
     for entry in evidence.of_types(connection, ("frozen", "unfrozen"), since_seq):

@@ -13,7 +13,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from gatekeeper.rules import exact, limits
+from gatekeeper.rules import exact, limits, waits
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.schema import Duration, Model, Name, OneOrMany, check_name, explain
@@ -22,8 +22,6 @@ from gatekeeper.rules.text import listed
 from gatekeeper.rules.times import MINUTE
 from gatekeeper.rules.watching import Check
 
-_WAITS = ("notice", "window", "opened", "approval", "freeze", "budget", "turn", "quarantine")
-
 
 def _printable(text: str) -> str:
     if not text.isprintable():
@@ -31,17 +29,17 @@ def _printable(text: str) -> str:
     return text
 
 
-def _in_utc(moment: datetime) -> datetime:
-    if not 1 < moment.year < 9999:
+def _in_utc(time: datetime) -> datetime:
+    if not 1 < time.year < 9999:
         raise ValueError("give a time such as 2026-03-02T10:00:00Z")
-    return moment.astimezone(UTC)
+    return time.astimezone(UTC)
 
 
 def _wait(wait: str) -> str:
     if wait.startswith("review:"):
         check_name(wait.removeprefix("review:"))
-    elif wait not in _WAITS:
-        raise ValueError(f"give {listed([*_WAITS, 'review:NAME'], 'or')}")
+    elif wait not in waits.NAMES:
+        raise ValueError(f"give {listed([*waits.NAMES, 'review:NAME'], 'or')}")
     return wait
 
 
@@ -50,7 +48,7 @@ Label = Annotated[str, Field(max_length=limits.LABEL_CHARS), AfterValidator(_pri
 Text = Annotated[str, Field(max_length=limits.TEXT_CHARS)]
 Words = Annotated[str, Field(min_length=1, max_length=limits.TEXT_CHARS)]
 Arguments = Annotated[dict[str, Any], AfterValidator(exact.refuse_too_many_values)]
-Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 
 
 class Input(Model):

@@ -1,7 +1,7 @@
 """The report on a period."""
 
 import contextlib
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from pydantic import Field
 
@@ -12,7 +12,7 @@ from gatekeeper.rules.effect import Effect
 from gatekeeper.rules.errors import BadInput, did_you_mean
 from gatekeeper.rules.report import Report, Tallies
 from gatekeeper.rules.text import quoted
-from gatekeeper.rules.times import DAY, EPOCH, format_time, parse_duration, to_datetime
+from gatekeeper.rules.times import DAY, format_time, ms_of, parse_duration, to_datetime
 from gatekeeper.store import documents
 from gatekeeper.store import report as stored
 from gatekeeper.store.transaction import Snapshot
@@ -73,7 +73,7 @@ def _instant_ms(key: str, text: str, now_ms: int) -> int:
     with contextlib.suppress(ValueError):
         time = datetime.fromisoformat(text.strip().upper())
         if 1970 <= time.year < 3000:
-            return (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) // timedelta(milliseconds=1)
+            return ms_of(time.replace(tzinfo=time.tzinfo or UTC))
     raise BadInput(
         f'"{key}" is {quoted(text)}. Give a time such as 2026-03-02T10:00:00Z, a date, or how '
         "long ago, such as 24h. In a URL, write + as %2B."

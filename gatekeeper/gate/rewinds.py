@@ -2,7 +2,6 @@
 
 import contextlib
 from collections import Counter
-from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -19,7 +18,7 @@ from gatekeeper.rules.effect import Effect
 from gatekeeper.rules.errors import NotFound
 from gatekeeper.rules.rewind import Fate, Rewind, Scope, Step, Why
 from gatekeeper.rules.text import quoted
-from gatekeeper.rules.times import to_datetime
+from gatekeeper.rules.times import to_datetime, to_datetime_or_none
 from gatekeeper.rules.world import Freeze
 from gatekeeper.store import effects, ledger, rewinds
 from gatekeeper.store.store import Store
@@ -151,7 +150,7 @@ def _view(snapshot: Snapshot, found: Rewind) -> rewind_views.Rewind:
         freeze=found.freeze,
         frozen=any(freeze.id == found.freeze for freeze in snapshot.world.freezes),
         created_at=to_datetime(found.created_ms),
-        ended_at=_at(found.ended_ms),
+        ended_at=to_datetime_or_none(found.ended_ms),
         counts=rewinds.counts(snapshot.connection, found.id),
         steps=[],
         next=None,
@@ -160,9 +159,5 @@ def _view(snapshot: Snapshot, found: Rewind) -> rewind_views.Rewind:
 
 def _scope_view(scope: Scope) -> rewind_views.Scope:
     fields = asdict(scope)
-    since, until = _at(fields.pop("since_ms")), _at(fields.pop("until_ms"))
+    since, until = (to_datetime_or_none(fields.pop(end)) for end in ("since_ms", "until_ms"))
     return rewind_views.Scope(**fields, since=since, until=until)
-
-
-def _at(ms: int | None) -> datetime | None:
-    return None if ms is None else to_datetime(ms)

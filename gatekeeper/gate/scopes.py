@@ -1,7 +1,6 @@
 """What a rewind's scope takes in: the gate's effects, and what was found done outside it."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import Self, TypeVar
 
 from pydantic import model_validator
@@ -14,7 +13,7 @@ from gatekeeper.rules import limits
 from gatekeeper.rules.errors import BadInput, NotFound, did_you_mean
 from gatekeeper.rules.rewind import Scope
 from gatekeeper.rules.text import quoted
-from gatekeeper.rules.times import EPOCH
+from gatekeeper.rules.times import ms_of
 from gatekeeper.rules.watching import Check
 from gatekeeper.store import findings, rewinds
 from gatekeeper.store.rewinds import Reach
@@ -29,8 +28,8 @@ class Scoped(inputs.Input):
     run: inputs.Line | None = None
     agent: inputs.Line | None = None
     action: inputs.Line | None = None
-    since: inputs.Moment | None = None
-    until: inputs.Moment | None = None
+    since: inputs.Time | None = None
+    until: inputs.Time | None = None
     incident: inputs.Line | None = None
 
     @model_validator(mode="after")
@@ -51,7 +50,7 @@ class Resolved:
     outside: list[str]  # findings, newest first
 
     def steps(self, snapshot: Snapshot) -> list[tuple[str, bool]]:
-        """Each with whether it has yet to leave."""
+        """The id of each effect or finding, and whether it has yet to leave."""
         steps = rewinds.within(snapshot.connection, self.reach, _TOO_MANY)
         return _not_too_many(steps + [(id_, False) for id_ in self.outside])
 
@@ -59,13 +58,14 @@ class Resolved:
 def resolve(snapshot: Snapshot, given: Scoped) -> Resolved:
     if given.incident:
         return _of_incident(snapshot, given.incident)
-    scope = Scope(given.run, given.agent, given.action, _ms(given.since), _ms(given.until))
+    since_ms, until_ms = (ms_of(time) if time else None for time in (given.since, given.until))
+    scope = Scope(given.run, given.agent, given.action, since_ms, until_ms)
     actions = snapshot.world.rulebook.policies
     if given.action and given.action not in actions:
         hint = did_you_mean(given.action, actions)
         raise BadInput(f"There is no action {quoted(given.action)}.{hint}", code="unknown_action")
     equal = given.model_dump(include={"run", "agent", "action"}, exclude_none=True)
-    since_us, until_us = ((ms or 0) * US_PER_MS for ms in (scope.since_ms, scope.until_ms))
+    since_us, until_us = ((ms or 0) * US_PER_MS for ms in (since_ms, until_ms))
     found = [
         finding
         for finding in _standing(snapshot, equal)
@@ -76,7 +76,7 @@ def resolve(snapshot: Snapshot, given: Scoped) -> Resolved:
         whose = " and ".join(f"the {k} {quoted(v)}" for k, v in equal.items() if k != "action")
         raise NotFound(f"The gate has never had an effect of {whose}. Check the spelling.")
     agents, runs = ([name] if name else None for name in (given.agent, given.run))
-    reach = Reach(given.action, agents, runs, scope.since_ms, scope.until_ms)
+    reach = Reach(given.action, agents, runs, since_ms, until_ms)
     return Resolved(scope, reach, _done_outside(found))
 
 
@@ -90,7 +90,7 @@ def _of_incident(snapshot: Snapshot, id_: str) -> Resolved:
         raise BadInput(f"{id_} is about no action. Rewind a run, or an agent from some time.")
     found = _standing(snapshot, {}, group)
     pers = {f.details.get("per") for f in found} if incident.check is Check.BUDGET else set()
-    since_ms, until_ms = _ms(incident.opened_at), _ms(incident.closed_at)
+    since_ms, until_ms = (ms_of(t) if t else None for t in (incident.opened_at, incident.closed_at))
     if incident.check is Check.BURST or pers - {"run"}:
         agents = None if "action" in pers else {f.agent for f in found if f.agent}
         reach = Reach(incident.action, agents, None, since_ms, until_ms, unsent_too=True)
@@ -129,7 +129,3 @@ def _not_too_many(items: list[T]) -> list[T]:
             code="too_many_steps",
         )
     return items
-
-
-def _ms(moment: datetime | None) -> int | None:
-    return None if moment is None else (moment - EPOCH) // timedelta(milliseconds=1)

@@ -16,6 +16,7 @@ from gatekeeper.rules.schema import OneOrMany
 from gatekeeper.rules.states import State
 from gatekeeper.rules.tags import Period
 from gatekeeper.rules.text import quoted
+from gatekeeper.rules.times import ms_of
 from gatekeeper.store.records import Records
 from gatekeeper.store.search import Index, Wanted
 from gatekeeper.store.transaction import Snapshot
@@ -23,7 +24,7 @@ from gatekeeper.store.transaction import Snapshot
 _AT_ONCE = 50
 _MOST_WORDS = 8  # to look up. Any more are only checked.
 
-# The cursor of what comes after it, and an item unless it turned out not to match.
+# One record that was read: the cursor to go on from, and its item, or None if it did not match.
 Step = tuple[int, Args | None]
 
 
@@ -46,13 +47,13 @@ class Scope(inputs.Page):
     action: inputs.Label | None = None
     agent: inputs.Label | None = None
     run: inputs.Label | None = None
-    since: inputs.Moment | None = None
-    until: inputs.Moment | None = None
+    since: inputs.Time | None = None
+    until: inputs.Time | None = None
 
     @property
     def period(self) -> Period:
         ends = {"since_ms": self.since, "until_ms": self.until}
-        period = Period(**{name: tags.ms_of(time) for name, time in ends.items() if time})
+        period = Period(**{name: ms_of(time) for name, time in ends.items() if time})
         if period.since_ms > period.until_ms:
             raise BadInput('"since" must be before "until".')
         return period

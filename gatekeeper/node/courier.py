@@ -54,7 +54,7 @@ class _Address:
 class _Round:
     messages: list[_Message] = field(default_factory=list)
     waits_ms: list[int] = field(default_factory=list)
-    failed_up_to: dict[str, str] = field(default_factory=dict)
+    failed_up_to: dict[str, str] = field(default_factory=dict)  # counts only once it is committed
 
 
 class Courier(Service):
@@ -64,7 +64,7 @@ class Courier(Service):
         super().__init__()
         self._store, self._name, self._channel = store, name, channel
         self._addresses: dict[str, _Address] = defaultdict(lambda: _Address(Pace(channel.pause_ms)))
-        self._failed_up_to: dict[str, str] = {}  # by lane, a parcel's id
+        self._failed_up_to: dict[str, str] = {}  # by lane, the last parcel counted as failed
 
     async def run_once(self) -> int | None:
         done = await self._store.write(self._gather)
@@ -94,6 +94,7 @@ class Courier(Service):
         return done
 
     def _lanes(self, tx: Transaction, done: _Round) -> dict[str, list[str]]:
+        """By address. Those of people who have left this channel are emptied."""
         lanes = defaultdict(list)
         for lane in outbox.keys(tx.connection, self._name):
             sample = Notice.in_lane(lane, self._name)
@@ -143,7 +144,7 @@ class Courier(Service):
     def _fail_those_behind(
         self, tx: Transaction, lanes: list[str], failure: Undelivered, wait_ms: int, done: _Round
     ) -> None:
-        """In an outage a notice may wait long for its first try, and must not wait for that."""
+        """In an outage, count as failed what is still queued, so that the next person is told."""
         for lane in lanes:
             after = self._failed_up_to.get(lane, "")
             parcels = outbox.of_key(tx.flush(), self._name, lane, _SWEEP, after=after)

@@ -21,12 +21,11 @@ from gatekeeper.node.channels import channels_for, notifiers_for
 from gatekeeper.node.checkpoints import Checkpoints
 from gatekeeper.node.destinations import destinations_for
 from gatekeeper.node.herald import Herald
-from gatekeeper.node.listener import Listener
 from gatekeeper.node.parts import Key, Part
 from gatekeeper.node.refresher import Refresher
 from gatekeeper.node.rewinder import Rewinder
-from gatekeeper.node.sender import Sender
 from gatekeeper.node.service import Service, report
+from gatekeeper.node.silence import SilenceWatch
 from gatekeeper.node.timers import Timers
 from gatekeeper.node.witness import Witness
 from gatekeeper.rules.errors import GatekeeperError, Unavailable
@@ -45,7 +44,7 @@ class Node:
         self._parts = dict(made)
         self._others: list[Service] = [
             self._rewinder,
-            Listener(store),
+            SilenceWatch(store),
             Checkpoints(store, gate.signer),
         ]
         self._loops: dict[Service, asyncio.Task[None]] = {}
@@ -63,11 +62,6 @@ class Node:
     def _services(self) -> list[Service]:
         made = (service for part in self._parts.values() for service in part.services)
         return [self._timers, *made, *self._others]
-
-    @property
-    def _senders(self) -> dict[str, Sender]:
-        made = self._parts.items()
-        return {name: s for (_, name), p in made for s in p.services if isinstance(s, Sender)}
 
     @classmethod
     async def open(

@@ -45,7 +45,7 @@ class Part:
 
 
 def made_from(settings: Settings) -> dict[Key, object]:
-    """Each part that the settings ask for, with all of them that it reads."""
+    """Each part that is asked for, with the settings that it reads. A reload compares these."""
     people = (settings.people, settings.timezone, settings.base_url)
     notifiers = {channel_of(name): own for name, own in settings.notifiers.items()}
     channels = {SLACK: settings.slack, EMAIL: settings.email} | notifiers

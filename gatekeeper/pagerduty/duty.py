@@ -1,13 +1,12 @@
 """Whom an escalation policy would page first, in terms of the gate's own people."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from gatekeeper.config.settings import Settings
 from gatekeeper.pagerduty import api
 from gatekeeper.rules.rota import Shift
 from gatekeeper.rules.text import listed, visible
-from gatekeeper.rules.times import SECOND
+from gatekeeper.rules.times import SECOND, ms_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,15 +44,11 @@ async def duty(settings: Settings, policy: str, at_ms: int) -> Duty:
             people.add(name)
         else:
             strangers.add(visible(user.email or f"the user {user.id}", 100))
-    until_ms = min((_ms(on_call.end) for on_call in first if on_call.end), default=None)
+    until_ms = min((ms_of(on_call.end) for on_call in first if on_call.end), default=None)
     return Duty(Shift(tuple(sorted(people)), until_ms), tuple(sorted(strangers)))
 
 
 def _serves(on_call: api.OnCall, at_ms: int) -> bool:
     """At a handover, the shift that ends touches the moment that was asked about too."""
-    begun = on_call.start is None or _ms(on_call.start) <= at_ms
-    return begun and (on_call.end is None or at_ms < _ms(on_call.end))
-
-
-def _ms(time: datetime) -> int:
-    return int(time.timestamp()) * SECOND
+    begun = on_call.start is None or ms_of(on_call.start) <= at_ms
+    return begun and (on_call.end is None or at_ms < ms_of(on_call.end))

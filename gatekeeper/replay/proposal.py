@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
+from gatekeeper.rules import policy_checks
 from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.policy import Policy
@@ -31,9 +32,8 @@ class Proposal:
                     rotas |= {name: today.rotas[name]} if name in today.rotas else {}
             if policy.destination not in (*destinations, CALLER):
                 destinations = self._configured().destinations | destinations
-        fields = {name: getattr(then, name) for name in Rulebook.model_fields}
-        fields |= {"people": people, "rotas": rotas, "destinations": destinations}
-        return Rulebook(**fields | {"policies": self.policies, "reads": self._reads})
+        known = {"people": people, "rotas": rotas, "destinations": destinations}
+        return then.replacing(**known, policies=self.policies, reads=self._reads)
 
     def check(self, then: Rulebook) -> None:
         """What a gate would refuse to start with must not get a report."""
@@ -41,7 +41,7 @@ class Proposal:
         mistakes = [
             f"The new policy for {action}: {sentence}"
             for action, policy in self.policies.items()
-            for _, sentence in rulebook.mistakes(policy)
+            for _, sentence in policy_checks.mistakes(rulebook, policy)
         ]
         if mistakes:
             raise BadInput("\n".join(mistakes))

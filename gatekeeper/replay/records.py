@@ -1,6 +1,6 @@
 """The log's records, and as much of one as a replay compares."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ from gatekeeper.rules import exact
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.errors import GatekeeperError
 from gatekeeper.rules.exact import Args
-from gatekeeper.rules.times import EPOCH
+from gatekeeper.rules.times import ms_of
 from gatekeeper.rules.world import Hearing
 
 # A record that was tampered with can hold anything. It must not end the replay of the rest.
@@ -19,7 +19,6 @@ UNSOUND = (
     *(LookupError, RecursionError, TypeError, ValueError),
 )
 
-_MILLISECOND = timedelta(milliseconds=1)
 _HEAD = ("type", "actor", "effect", "state", "policy", "action", "agent", "run")
 _OF_THE_MOMENT = (*Hearing.__struct_fields__, "rules_version")
 
@@ -42,7 +41,7 @@ class Logged(Struct):
 
     @property
     def wall_ms(self) -> int:
-        return (self.time - EPOCH) // _MILLISECOND
+        return ms_of(self.time)
 
     @property
     def erased(self) -> bool:

@@ -111,10 +111,10 @@ class Accounts(Protocol):
     """The sums of every effect's `budgets.charges`, and of every event's `budgets.usage`."""
 
     def spent(self, account: Account, but: str | None) -> Decimal:
-        """Now, leaving out the effect `but`."""
+        """What it has spent now, leaving out the effect `but`."""
 
     def began_ms(self, run: str) -> int | None:
-        """Its first effect or event."""
+        """The time of the run's first effect or event."""
 
 
 class Unspent:

@@ -5,14 +5,7 @@ from msgspec.structs import replace
 from gatekeeper.rules import messages, notices, read_back
 from gatekeeper.rules.change import Change
 from gatekeeper.rules.clearing import apply_what_is_in_force, end, move, settle, waiting_for
-from gatekeeper.rules.effect import (
-    CALLER,
-    Cause,
-    Decision,
-    Effect,
-    Receipt,
-    Sighting,
-)
+from gatekeeper.rules.effect import CALLER, Cause, Decision, Effect, Receipt, Sighting
 from gatekeeper.rules.states import Outcome, State
 from gatekeeper.rules.times import backoff_ms
 from gatekeeper.rules.world import World
@@ -190,6 +183,7 @@ def too_late(change: Change, world: World, no: Decision) -> Change:
 
 
 def remember_no(change: Change, no: Decision) -> None:
+    """Keep the first no that came too late, so that no retry or rewording gets round it."""
     effect = change.effect
     first = effect.no_at_ms is None or (effect.withdrawn and effect.late_no is None)
     if first and (no.cause is not Cause.AGENT or effect.stands):

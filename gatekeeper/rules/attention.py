@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gatekeeper.rules.effect import Effect
 from gatekeeper.rules.rulebook import CONSOLE
-from gatekeeper.rules.states import State
+from gatekeeper.rules.states import NEVER_SENT, State
 
 
 class Told(NamedTuple):
@@ -40,9 +40,8 @@ class Case(NamedTuple):
 
 
 def released(effect: Effect) -> bool:
-    """An attempt that is proven not to have arrived leaves it as it was."""
-    never_left = (State.STOPPED, State.REJECTED, State.EXPIRED)
-    return not effect.pending and effect.state not in never_left
+    """Whether it left. An attempt that is proven not to have arrived does not count."""
+    return not effect.pending and effect.state not in NEVER_SENT
 
 
 def seen(effect: Effect) -> bool:

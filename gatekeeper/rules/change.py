@@ -86,7 +86,8 @@ class Change:
     new: bool = False
     # The command's answer if it is a no. The rest of the change is committed all the same.
     refusal: GatekeeperError | None = None
-    # Why effects that were asked for in this one's place now need a person. See `life.overtaken`.
+    # Why effects that were asked for in this one's place now need a person, with `{}` where this
+    # one is to be named. See `life.overtaken`.
     overtakes: str | None = None
 
     def set(self, **fields: Any) -> None:

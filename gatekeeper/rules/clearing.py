@@ -5,19 +5,14 @@ from msgspec.structs import replace
 
 from gatekeeper.rules import budgets, messages, notices, people, window
 from gatekeeper.rules.change import Change
-from gatekeeper.rules.effect import (
-    Cause,
-    Decision,
-    Effect,
-)
-from gatekeeper.rules.states import State, Verdict
+from gatekeeper.rules.effect import Cause, Decision, Effect
+from gatekeeper.rules.states import NEVER_SENT, State, Verdict
 from gatekeeper.rules.world import World
 
-_NEVER_SENT = {State.STOPPED, State.REJECTED, State.EXPIRED}
 MOVES: dict[State, set[State]] = {
-    State.HELD: {State.READY, *_NEVER_SENT},
+    State.HELD: {State.READY, *NEVER_SENT},
     # Back to `held` on a freeze, a revision, a stricter policy or a withdrawn PASS.
-    State.READY: {State.SENDING, State.HELD, *_NEVER_SENT},
+    State.READY: {State.SENDING, State.HELD, *NEVER_SENT},
     State.SENDING: {State.READY, State.DELIVERED, State.FAILED, State.IN_DOUBT},
     State.IN_DOUBT: {State.DELIVERED, State.FAILED},
     State.DELIVERED: {State.REVERSED},

@@ -37,10 +37,10 @@ class Marks(Value, frozen=True):
     """Keyed hashes by which a later request finds this effect. See `identity.py`."""
 
     identity: str
-    folded: str
+    folded: str  # the identity, less case, spacing and quoting
     lookalike: str | None
     run: str
-    wording: str
+    wording: str  # all the arguments that the policy does not ignore
 
 
 class Terms(Value, frozen=True):
@@ -98,24 +98,24 @@ class Clearance(Value, frozen=True):
     """All that people and reviewers have been told and have said about the current digest."""
 
     told_on: tuple[tuple[str, str], ...] = ()  # each is a person and a channel
-    failed: tuple[tuple[str, str], ...] = ()
-    delivered_on: tuple[str, ...] = ()  # channels, but for the console
+    failed: tuple[tuple[str, str], ...] = ()  # those of them whose notice could not be delivered
+    delivered_on: tuple[str, ...] = ()  # channels that delivered one, other than the console
     reached_ms: dict[str, int] = {}  # when each person's first notice was delivered
-    on_call: dict[str, tuple[str, ...]] = {}  # by rota, all who have been while it waited
+    on_call: dict[str, tuple[str, ...]] = {}  # by rota, all who were on call while it waited
     alerted: tuple[str, ...] | None = None  # the fallback, once nobody else could be told
     first_told: Moment | None = None
     notice_delivered: Moment | None = None  # the start of the window
-    opened: Moment | None = None  # in time
+    opened: Moment | None = None  # the first look, if it came while the effect was pending
     opened_by: tuple[str, ...] = ()  # in time or not
     extension: tuple[Moment, int] | None = None  # the window lasts this long from then
-    reviews: dict[str, Verdict] = {}
+    reviews: dict[str, Verdict] = {}  # each reviewer's latest
     unanswered: dict[str, Verdict] = {}  # how the gate's calls to a reviewer failed
     approved_by: tuple[str, ...] = ()
     within: tuple[str, ...] = ()  # the digests of the budgets that it has met
-    over: tuple[str, ...] = ()  # the tallies of those that only a person can let it pass
-    thaw_seq: int = 0  # of the latest lifted freeze that it has taken account of
+    over: tuple[str, ...] = ()  # the tallies of the budgets that it may pass only if approved
+    thaw_seq: int = 0  # the record that lifted the latest freeze which it has taken account of
     thawed: bool = False  # some freeze held it back, and was lifted
-    reopened: bool = False  # approvals from before that do not end its fresh window
+    reopened: bool = False  # so its window began again, and only a new approval ends that
 
 
 class Attempt(Value, frozen=True):
@@ -131,7 +131,7 @@ class Attempt(Value, frozen=True):
     outcome: Outcome | None = None
     shape: str = ""
     account: str = ""  # a digest of the credentials that it went under, where it can be looked up
-    # The same two on the gate clock, which no one can set.
+    # `started_ms` and `lease_until_ms` again, on the gate clock, which nobody can set.
     started_gate_ms: int = 0
     lease_until_gate_ms: int = 0
 
@@ -174,11 +174,11 @@ class ReadBack(Value, frozen=True):
     due_ms: int | None  # the next look-up, or the end of this one's lease. None once it is over.
     wake_ms: int | None  # None once people have been told
     number: int = 0  # of the latest look-up, and its fencing token
-    begun_ms: int = 0
-    unclear: int = 0
+    begun_ms: int = 0  # when the latest look-up began
+    unclear: int = 0  # how many got no clear answer
     account: str = ""  # that the latest look-up is made under
-    traced: bool = False  # by any look-up
-    quiet_gate_ms: int = 0
+    traced: bool = False  # some look-up found a trace of its key
+    quiet_gate_ms: int = 0  # `quiet_ms`, on the gate clock
 
 
 class Cause(StrEnum):
@@ -253,7 +253,7 @@ class Effect(Value, frozen=True):
 
     @property
     def left_ms(self) -> int | None:
-        """The latest that it can have left, if it has or may have."""
+        """The latest time at which it can have left. None until it has, or may have."""
         if self.attempt and self.decision and self.stands:
             return min(self.decision.at_ms, self.attempt.lease_until_ms)
         return None

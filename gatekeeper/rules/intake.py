@@ -34,7 +34,7 @@ def request(
                 id=id_,
                 request=asking.request,
                 summary=asking.policy.summarize(asking.request, asking.also_secret),
-                digest=digest_of(asking.request, salt),
+                digest=_digest_of(asking.request, salt),
                 key=identity.key_for(asking.marks, generation, secret),
                 marks=asking.marks,
                 generation=generation,
@@ -75,7 +75,7 @@ def revised(effect: Effect, asking: Asking, earlier: Sequence[Effect], salt: str
         effect,
         request=asking.request,
         summary=asking.policy.summarize(asking.request, effect.terms.secret),
-        digest=digest_of(asking.request, salt),
+        digest=_digest_of(asking.request, salt),
         marks=asking.marks,
         terms=replace(terms, secret=tuple(dict.fromkeys(effect.terms.secret + terms.secret))),
         judged_ms=asking.now_ms,
@@ -85,7 +85,7 @@ def revised(effect: Effect, asking: Asking, earlier: Sequence[Effect], salt: str
     )
 
 
-def digest_of(request: Request, salt: str) -> str:
+def _digest_of(request: Request, salt: str) -> str:
     """Salted, so that it gives away no argument and no two revisions share it."""
     return exact.digest({"action": request.action, "args": request.args}, salt)
 

@@ -15,20 +15,8 @@ from msgspec.structs import replace
 
 from gatekeeper.rules import attempts, limits, messages, notices, people, read_back, window
 from gatekeeper.rules.change import Change, Notice
-from gatekeeper.rules.clearing import (
-    end,
-    open_to_people,
-    settle,
-)
-from gatekeeper.rules.effect import (
-    Attempt,
-    Cause,
-    Clearance,
-    Decision,
-    Effect,
-    Receipt,
-    Twin,
-)
+from gatekeeper.rules.clearing import end, open_to_people, settle
+from gatekeeper.rules.effect import Attempt, Cause, Clearance, Decision, Effect, Receipt, Twin
 from gatekeeper.rules.errors import Conflict, Forbidden
 from gatekeeper.rules.states import Outcome, State, Verdict
 from gatekeeper.rules.times import HOUR, SECOND

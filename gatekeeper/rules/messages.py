@@ -8,6 +8,7 @@ from gatekeeper.rules.errors import Conflict
 from gatekeeper.rules.states import State
 from gatekeeper.rules.text import counted, listed, quoted, visible
 from gatekeeper.rules.times import format_time
+from gatekeeper.rules.waits import in_words
 from gatekeeper.rules.world import World
 
 TOO_MANY_REVISIONS = (
@@ -167,13 +168,10 @@ def _waits(effect: Effect, waits: tuple[str, ...], release_at_ms: int | None) ->
         "window": f"its window{until}",
         "opened": "a person to look",
         "approval": counted(missing, "more approval" if given else "approval"),
-        "freeze": "a freeze to be lifted",
-        "quarantine": "its subject to be cleared from quarantine",
-        "turn": "the undos of newer effects",
     }
     # A budget is among the reasons. The window goes last, or "until" would seem to cover the rest.
     named = sorted((wait for wait in waits if wait != "budget"), key=lambda wait: wait == "window")
-    text = listed([words.get(w) or f"a PASS from {w.removeprefix('review:')}" for w in named])
+    text = listed([in_words(wait, words) for wait in named])
     return f"{text} ({'; '.join(effect.terms.reasons)})" if effect.terms.reasons else text
 
 

@@ -9,6 +9,7 @@ from gatekeeper.rules.states import PENDING, State
 from gatekeeper.rules.text import counted, listed
 from gatekeeper.rules.times import EPOCH
 from gatekeeper.rules.views import Effect
+from gatekeeper.rules.waits import in_words
 
 When = Callable[[datetime], str]  # such as "at 10:05" or "in 5m"
 
@@ -52,12 +53,9 @@ def waits(effect: Effect, *, but: tuple[str, ...] = ()) -> list[str]:
         "notice": "a notice to arrive",
         "opened": "someone to look",
         "approval": counted(missing, "approval"),
-        "freeze": "a freeze to be lifted",
-        "quarantine": "its subject to be cleared from quarantine",
-        "turn": "the undos of newer effects",
     }
     return [
-        words.get(wait) or f"a PASS from {wait.removeprefix('review:')}"
+        in_words(wait, words)
         for wait in effect.waiting_for
         if wait not in ("window", "budget", *but)
     ]

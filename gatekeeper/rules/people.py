@@ -55,7 +55,7 @@ def due(effect: Effect, world: World) -> Called:
     """Those who should have been told by now."""
     steps, called = _steps(effect, world), Called()
     for step in steps[: _steps_reached(effect, world, steps)]:
-        called = called | step | called
+        called = called | step | called  # each keeps the name by which they were first called
     if effect.terms.approvals:
         able = set(approvers(effect, world))
         if len(able.intersection(called) - set(unreached(effect, world))) < effect.terms.approvals:
@@ -117,6 +117,7 @@ def _rotas(effect: Effect, world: World) -> list[str]:
 
 
 def _now_or_since(names: tuple[str, ...], effect: Effect, world: World) -> tuple[str, ...]:
+    """Whom the names mean now, and whom a rota among them has meant while the effect waited."""
     earlier = effect.clearance.on_call
     if not (earlier or world.rulebook.rotas):
         return world.rulebook.everyone(names)
@@ -151,7 +152,10 @@ def _turns(effect: Effect, world: World, escalate_after: int) -> int:
 
 
 def _promising(step: Called, effect: Effect, world: World) -> bool:
-    """Once someone could not be woken, the console does not count: it wakes nobody."""
+    """Whether someone in it may still be reached.
+
+    Once someone could not be woken, the console does not count: it wakes nobody.
+    """
     lost = unreached(effect, world)
     if not lost and not nobody_on_call(effect, world):
         return True

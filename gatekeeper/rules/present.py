@@ -6,7 +6,7 @@ from gatekeeper.rules import life, masking, messages, people, read_back, views, 
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.effect import CALLER, Effect
 from gatekeeper.rules.states import State
-from gatekeeper.rules.times import to_datetime
+from gatekeeper.rules.times import to_datetime, to_datetime_or_none
 from gatekeeper.rules.world import Freeze, World
 
 
@@ -67,7 +67,7 @@ def effect_view(
         opened_by=clearance.opened_by if actor.oversees else (),
         attempts=effect.attempt.number if effect.attempt else 0,
         created_at=to_datetime(effect.created_ms),
-        release_at=None if release_at_ms is None else to_datetime(release_at_ms),
+        release_at=to_datetime_or_none(release_at_ms),
         expires_at=to_datetime(effect.expires_ms),
     )
 

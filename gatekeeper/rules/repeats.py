@@ -134,14 +134,14 @@ def twin_of(asking: Asking, earlier: Iterable[Effect]) -> Twin | None:
     if standing:
         return standing[0].as_twin_of(request, "its identity is nearly that of {}")
     for effect in earlier:
-        if effect.stands and asking.looks_like(effect) and asking.recent(last_active_ms(effect)):
+        if effect.stands and asking.looks_like(effect) and asking.recent(_last_active_ms(effect)):
             return effect.as_twin_of(request, "it looks like {}")
 
     # 6. Anything else is new.
     return None
 
 
-def last_active_ms(effect: Effect) -> int:
+def _last_active_ms(effect: Effect) -> int:
     """An effect is "of the last 24 h" if it was pending, or left, in that time."""
     return effect.decision.at_ms if effect.decision else effect.expires_ms
 

@@ -151,6 +151,7 @@ def request_undo(
 
 
 def watch(effect: Effect, undo: Effect | None = None) -> Change:
+    """Mark it, so that each change of its state makes its step due."""
     change = Change(effect)
     if not effect.in_rewind or undo:
         change.set(in_rewind=True, undo=undo.id if undo else effect.undo)

@@ -13,7 +13,7 @@ from gatekeeper.rules.effect import Value
 from gatekeeper.rules.errors import did_you_mean
 from gatekeeper.rules.schema import Duration, Mistake, Model, Name, OneOrMany, refuse
 from gatekeeper.rules.text import quoted
-from gatekeeper.rules.times import DAY, EPOCH, HOUR, to_datetime
+from gatekeeper.rules.times import DAY, HOUR, ms_of, to_datetime
 
 _TIME = re.compile(
     r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T]+(\d\d?):(\d\d)(?::(\d\d))?)? ?(Z|[+-]\d\d:?\d\d)?",
@@ -128,4 +128,4 @@ class Rota(Model):
     def _instant_ms(self, time: datetime) -> int:
         """A time that comes twice is its first coming. One that is skipped comes an hour late."""
         aware = time if time.tzinfo else time.replace(tzinfo=ZoneInfo(self.timezone or "UTC"))
-        return (aware - EPOCH) // timedelta(milliseconds=1)
+        return ms_of(aware)

@@ -3,21 +3,20 @@
 It holds no host and no secret. It is stored, so every node and the command line decide alike.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
-from gatekeeper.rules import conditions, exact
+from gatekeeper.rules import exact
 from gatekeeper.rules.access import PEOPLE
 from gatekeeper.rules.canary import ACTION, AGENT, STAND_IN, Canary
-from gatekeeper.rules.effect import CALLER, Request
+from gatekeeper.rules.effect import Request
 from gatekeeper.rules.errors import BadInput, did_you_mean
 from gatekeeper.rules.policy import Policy
 from gatekeeper.rules.quotas import Quotas
 from gatekeeper.rules.rota import Rota
-from gatekeeper.rules.schema import Duration, Mistake, Model
+from gatekeeper.rules.schema import Duration, Model
 from gatekeeper.rules.templates import Slot, misfits
 from gatekeeper.rules.text import quoted
-from gatekeeper.rules.times import format_duration
 from gatekeeper.rules.version import RULES_VERSION
 from gatekeeper.rules.watching import Source
 
@@ -65,7 +64,7 @@ class Rulebook(Model):
     timezone: str = "UTC"
     socket: bool = False  # taps come from Slack over Socket Mode
     destinations: dict[str, Contract] = {}
-    former: dict[str, tuple[Definition, ...]] = {}
+    former: dict[str, tuple[Definition, ...]] = {}  # by action. See `succeeding`.
     sources: dict[str, Source] = {}  # by `token:NAME` or `topic:NAME`
     feeds: tuple[str, ...] = ()  # the outbox channels that carry decisions and findings
     webhooks: dict[str, tuple[str, ...]] = {}  # the feeds that each follows
@@ -130,7 +129,7 @@ class Rulebook(Model):
 
     def members(self, name: str) -> tuple[str, ...]:
         """Of a rota, all who can ever be on call."""
-        return (name,) if name == STAND_IN else self._directory.get(name, ())
+        return (name,) if name == STAND_IN else self.members_by_name.get(name, ())
 
     def everyone(self, names: Iterable[str]) -> tuple[str, ...]:
         if (names := tuple(names)) not in self._everyone:
@@ -160,9 +159,6 @@ class Rulebook(Model):
         """The actions whose waiting effects now have other terms, or other people."""
         return [action for action in old.policies if self._gist(action) != old._gist(action)]
 
-    def _follows_pagerduty(self, name: str) -> bool:
-        return name in self.rotas and self.rotas[name].pagerduty is not None
-
     def _gist(self, action: str) -> object:
         policy, names = self.policies.get(action), self.names(action)
         people = [(person, self.channels(person)) for person in self.everyone(names)]
@@ -184,102 +180,11 @@ class Rulebook(Model):
             kept = now is not None and (now.identity, now.ignore) == (was.identity, was.ignore)
             if not kept and definition not in former.get(action, ()):
                 former[action] = (*former.get(action, ()), definition)
-        # Not `model_copy`, which would bring the cached `document` along.
-        fields = {name: getattr(self, name) for name in Rulebook.model_fields}
-        return Rulebook(**fields | {"former": former})
+        return self.replacing(former=former)
 
-    def unknown_people(self, key: str, names: tuple[str, ...]) -> Iterator[Mistake]:
-        for index, name in enumerate(names):
-            if name not in self._directory:
-                hint = did_you_mean(name, self._directory) or ' Add them under "people".'
-                yield (key, index), f'"{name}" is no person, group or rota.{hint}'
-
-    def unknown_names(self, policy: Policy) -> Iterator[Mistake]:
-        yield from self.unknown_people("notify", policy.notify)
-        yield from self.unknown_people("approvers", policy.approvers)
-        if policy.destination not in (*self.destinations, CALLER):
-            hint = did_you_mean(policy.destination, [*self.destinations, CALLER])
-            yield (
-                ("destination",),
-                f'there is no destination "{policy.destination}".'
-                + (hint or ' Add it under "destinations" in the configuration.'),
-            )
-
-    def mistakes(self, policy: Policy) -> Iterator[Mistake]:
-        """Where a policy that is valid alone does not fit the people and destinations."""
-        yield from self.unknown_names(policy)
-        if policy.action == ACTION:
-            yield ("action",), f'"{ACTION}" is built in. Choose another name.'
-        names = self.approving(policy)
-        if not names:
-            yield (
-                ("action",),
-                'this policy names nobody. Add "notify" here, or "fallback" to the configuration.',
-            )
-        known = (
-            name for name in self.escalation(policy) + names if not self._follows_pagerduty(name)
-        )
-        for person in self.everyone(known):
-            if self.wakes(person) and not self.may_stop(person):
-                fix = 'Add approver to their "roles", or name someone else.'
-                yield ("action",), f"{person} would be told, but could not stop anything. {fix}"
-        rotas = [name for name in names if name in self.rotas]  # each has one on call at a time
-        people = len(self.everyone(name for name in names if name not in rotas)) + len(rotas)
-        for place, terms in policy.sources_of_terms():
-            # With a name misspelt, the count means nothing.
-            if terms.approvals > people > 0 and all(map(self.members, names)):
-                yield (
-                    (*place, "approvals"),
-                    f"{terms.approvals} approvals are needed, but only {people} may approve. "
-                    f'Name more people in "{"approvers" if policy.approvers else "notify"}".',
-                )
-        contract = self.destinations.get(policy.destination)
-        dedupes_for = contract.dedupes_for if contract else None
-        if dedupes_for and policy.remember and policy.remember < dedupes_for:
-            yield (
-                ("remember",),
-                f'"remember" is shorter than the {format_duration(dedupes_for)} for which '
-                f'"{policy.destination}" dedupes. Make it at least as long.',
-            )
-
-    def warnings(self, policy: Policy) -> Iterator[Mistake]:
-        if "run" in policy.identity:
-            yield (
-                ("identity",),
-                'the identity names "run", so an agent that restarts under a new run '
-                "can do the same act again.",
-            )
-        unwatched = [
-            place
-            for place, terms in policy.sources_of_terms()
-            if terms.hold and not any(t.approvals or t.unopened == "hold" for t in (policy, terms))
-        ]
-        if unwatched and not any(map(self.wakes, self.everyone(self.escalation(policy)))):
-            yield (
-                (*unwatched[0], "hold"),
-                "people are told only in the console, so this window can end with nobody "
-                "having looked. `unopened: hold` makes it wait for a look.",
-            )
-        if policy.undo and (why := self._beyond_the_gate(policy.undo.action)):
-            yield (
-                ("undo", "action"),
-                f"{why}, so a rewind cannot undo {policy.action}, and only lists it in the ledger. "
-                f'Give {policy.undo.action} a policy with a "destination" from the configuration.',
-            )
-        for n, rule in enumerate(policy.rules):
-            if conditions.compiled(rule.when).may_drop_a_remainder:
-                yield (
-                    ("rules", n, "when"),
-                    "dividing whole numbers drops the remainder, so 1050 / 100 > 10 is false. "
-                    "Write double(args.cents) / 100.0 to keep it.",
-                )
-
-    def _beyond_the_gate(self, action: str) -> str | None:
-        """Why the gate could not perform an action itself."""
-        if action not in self.policies:
-            return f"{action} has no policy"
-        by_caller = self.policies[action].destination == CALLER
-        return f"{action} is performed by its caller" if by_caller else None
+    def replacing(self, **changes: object) -> "Rulebook":
+        """Not `model_copy`, which would bring along what was cached of the old fields."""
+        return Rulebook(**{name: getattr(self, name) for name in Rulebook.model_fields} | changes)
 
     @cached_property
     def _with_the_canary(self) -> dict[str, Policy]:
@@ -288,11 +193,12 @@ class Rulebook(Model):
 
     @cached_property
     def _everyone(self) -> dict[tuple[str, ...], tuple[str, ...]]:
-        """One decision asks a dozen times, and always about the names in some policy."""
+        """The answers of `everyone`, which one decision calls a dozen times with the same names."""
         return {}
 
     @cached_property
-    def _directory(self) -> dict[str, tuple[str, ...]]:
+    def members_by_name(self) -> dict[str, tuple[str, ...]]:
+        """Of every person, group and rota."""
         groups: dict[str, tuple[str, ...]] = {}
         for name, person in self.people.items():
             for group in person.groups:

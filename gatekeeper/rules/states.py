@@ -20,6 +20,7 @@ class State(StrEnum):
 
 PENDING = frozenset({State.HELD, State.READY})
 UNFINISHED = PENDING | {State.SENDING, State.IN_DOUBT}
+NEVER_SENT = frozenset({State.STOPPED, State.REJECTED, State.EXPIRED})
 # It has happened, or still may.
 STANDING = UNFINISHED | {State.DELIVERED, State.REVERSED}
 

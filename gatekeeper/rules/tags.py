@@ -5,13 +5,13 @@ They are taken from the record as people may see it, so no secret is ever one.
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 from gatekeeper.rules import exact
 from gatekeeper.rules.exact import Args
-from gatekeeper.rules.times import EPOCH
+from gatekeeper.rules.times import ms_of
 
 SCOPE = ("action", "agent", "run")
 # A word is its own tag. No word holds a space, and every other tag does.
@@ -24,7 +24,6 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # in these scripts each c
 _ascii_words = re.compile(r"[a-z0-9]+").findall
 _any_words = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+").findall
 _is_number = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?(e[+-]?[0-9]{1,3})?").fullmatch
-_MILLISECOND = timedelta(milliseconds=1)
 
 # A side of what the chain says of a record: its labels, and the values whose words find it.
 # Many records share a side, and the index works each out once.
@@ -132,10 +131,6 @@ def to_ms(time: Any) -> int | None:
         return ms_of(datetime.fromisoformat(time))
     except (TypeError, ValueError):  # a damaged record has no time
         return None
-
-
-def ms_of(time: datetime) -> int:
-    return (time - EPOCH) // _MILLISECOND
 
 
 def part(record: Args, name: str) -> Args:

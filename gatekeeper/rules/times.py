@@ -12,6 +12,7 @@ DAY = 24 * HOUR
 LONGEST = 36_500 * DAY
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
 _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 _SPELLINGS = {
     spelling: size
@@ -57,6 +58,14 @@ def format_duration(ms: int) -> str:
 
 def to_datetime(ms: int) -> datetime:
     return EPOCH + timedelta(milliseconds=ms)
+
+
+def to_datetime_or_none(ms: int | None) -> datetime | None:
+    return None if ms is None else to_datetime(ms)
+
+
+def ms_of(time: datetime) -> int:
+    return (time - EPOCH) // _MILLISECOND
 
 
 @lru_cache(maxsize=16)  # a batch's records all have one time

@@ -23,7 +23,7 @@ def left_ms(effect: Effect, world: World) -> int:
 
 
 def starts_again(effect: Effect, world: World) -> bool:
-    """The last freeze on it has been lifted, and the gate has yet to get round to it."""
+    """The last freeze on it has been lifted, and the gate has yet to restart its window."""
     lifted = world.thaw_seq(effect.request) > effect.clearance.thaw_seq
     return lifted and effect.pending and not world.frozen(effect.request)
 

@@ -25,8 +25,8 @@ class Freeze(Value, frozen=True):
     action: str | None = None
     agent: str | None = None
     run: str | None = None
-    rewind: str | None = None  # that it was made for, and so it covers no undo
-    lifted_seq: int = 0
+    rewind: str | None = None  # the rewind that made it. Such a freeze covers no undo.
+    lifted_seq: int = 0  # the record that lifted it
 
     @property
     def as_logged(self) -> dict[str, str | None]:
@@ -74,7 +74,7 @@ class World:
     freezes: tuple[Freeze, ...] = ()
     on_call: Mapping[str, Shift] = field(default_factory=dict)  # as PagerDuty last said
     hearing: Hearing = field(default_factory=Hearing)
-    thaws: tuple[Freeze, ...] = ()  # those lifted while anything that is pending may have been
+    thaws: tuple[Freeze, ...] = ()  # lifted freezes that may have held back what is still pending
     accounts: Accounts = field(default_factory=Unspent)
     quarantined: Quarantined = field(default_factory=Quarantined)
     # One decision asks who is on call a dozen times.
@@ -84,6 +84,7 @@ class World:
         return any(freeze.covers(request) for freeze in self.freezes)
 
     def thaw_seq(self, request: Request) -> int:
+        """The record that last lifted a freeze on this request, or 0."""
         return max((thaw.lifted_seq for thaw in self.thaws if thaw.covers(request)), default=0)
 
     @property
@@ -114,7 +115,7 @@ class World:
         return replace(self, hearing=self.hearing.heard(self.now.gate_ms, LONGEST_PULSE_MS))
 
     def at_latest(self, since: Attempt) -> "World":
-        """As it is if the wall clock has not been set back since then."""
+        """With the wall clock put right by the gate clock, if it was set back since then."""
         wall_ms = since.started_ms + self.now.gate_ms - since.started_gate_ms
         if wall_ms <= self.now.wall_ms:
             return self

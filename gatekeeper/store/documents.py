@@ -1,5 +1,6 @@
 """Stored JSON, in and out, with numbers exact."""
 
+import contextlib
 from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar
@@ -26,6 +27,14 @@ def readable(document: str, type_: type[T]) -> T | None:
         return read(document, type_)
     except msgspec.DecodeError:
         return None
+
+
+def as_object(document: str | None) -> exact.Args | None:
+    """With no type, so that it can be edited and written back whole. None if it is damaged."""
+    with contextlib.suppress(msgspec.DecodeError, ArithmeticError, RecursionError):
+        if document and isinstance(value := exact.loads_trusted(document), dict):
+            return value
+    return None
 
 
 @cache

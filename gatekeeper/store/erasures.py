@@ -1,11 +1,9 @@
 """Erasing effects and log records, with every copy that other tables keep of their content."""
 
-import contextlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
 from sqlalchemy import Column, ColumnElement, Connection, bindparam, select, update
 
 from gatekeeper.rules import chain, erasure, exact
@@ -44,12 +42,7 @@ class Batch:
 def readable(snapshot: Snapshot, ids: Collection[str]) -> dict[str, Effect]:
     """One damaged row must not keep the rest from being erased."""
     snapshot.prefetch(ids)
-    found = {}
-    for id_ in sorted(ids):
-        with contextlib.suppress(msgspec.DecodeError):
-            if effect := snapshot.effect(id_):
-                found[id_] = effect
-    return found
+    return {id_: effect for id_ in sorted(ids) if (effect := snapshot.readable(id_))}
 
 
 def undos_of(connection: Connection, ids: Collection[str]) -> list[tuple[str, str]]:
@@ -143,13 +136,6 @@ def erase_review_notes(connection: Connection, subjects: Collection[str]) -> Non
     _edit(connection, q.document, q.id.in_(subjects), unnoted)
 
 
-def parsed(document: str | None) -> Args | None:
-    with contextlib.suppress(msgspec.DecodeError, ArithmeticError, RecursionError):
-        if document and isinstance(value := exact.loads_trusted(document), dict):
-            return value
-    return None
-
-
 def _held(connection: Connection, which: ColumnElement[bool]) -> dict[int, tuple[int, bool]]:
     """The size of each record that still has content, and whether that is as it was logged."""
     records = log.read(connection, [which, c.content.is_not(None)], c.seq, _ALL)
@@ -171,8 +157,8 @@ def _lanes(connection: Connection, ids: list[str]) -> Iterator[str]:
     n = tables.notices.c
     unsent = select(n.document).where(n.about.in_(ids), n.delivered_ms.is_(None))
     for document in connection.scalars(unsent):
-        with contextlib.suppress(msgspec.DecodeError):
-            yield documents.read(document, Notice).lane
+        if notice := documents.readable(document, Notice):
+            yield notice.lane
 
 
 def _blanked(message: Args) -> Args:
@@ -193,7 +179,9 @@ def _erase_notes(connection: Connection, seqs: list[int]) -> None:
         return heard | {"event": _without_note(latest)} if latest else heard
 
     heard = connection.execute(select(sources.name, sources.document))
-    names = [n for n, d in heard if (parsed(d) or {}).get("event", {}).get("line") in seqs]
+    names = [
+        n for n, d in heard if (documents.as_object(d) or {}).get("event", {}).get("line") in seqs
+    ]
     _edit(connection, sources.document, sources.name.in_(names), unnoted)
 
 
@@ -211,7 +199,7 @@ def _edit(
     changed = [
         {"which": id_, "edited": documents.write(after)}
         for id_, document in connection.execute(select(key, column).where(which)).all()
-        if (before := parsed(document)) and (after := change(before)) != before
+        if (before := documents.as_object(document)) and (after := change(before)) != before
     ]
     if changed:
         statement = update(column.table).where(key == bindparam("which"))

@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, or_, select
 
 from gatekeeper.monitor.containment import Containment
-from gatekeeper.monitor.event import Event
+from gatekeeper.monitor.event import US_PER_MS, Event
 from gatekeeper.monitor.finding import Finding
 from gatekeeper.monitor.incidents import Group
 from gatekeeper.rules.exact import Args
-from gatekeeper.rules.times import EPOCH
-from gatekeeper.store import documents, log, tables
+from gatekeeper.rules.times import ms_of
+from gatekeeper.store import bulk, documents, log, tables
 
 c = tables.log.c
 
-_SEQS_AT_ONCE = 1_000
 _ROWS_AT_ONCE = 64  # a record can hold a megabyte
 _WITH_ARGUMENTS = ("event", "requested", "revised", "duplicate", "conflict")
 
@@ -57,11 +56,7 @@ def event(connection: Connection, seq: int) -> Event | None:
 
 
 def numbered(connection: Connection, seqs: Collection[int]) -> Iterator[Entry]:
-    ordered = sorted(seqs)
-    for start in range(0, len(ordered), _SEQS_AT_ONCE):
-        yield from _entries(
-            connection, c.seq.in_(ordered[start : start + _SEQS_AT_ONCE]), full=True
-        )
+    return _entries(connection, bulk.among(c.seq, "seqs"), full=True, seqs=seqs)
 
 
 def of_types(connection: Connection, types: Collection[str], since_seq: int) -> Iterator[Entry]:
@@ -106,11 +101,11 @@ def rulebooks(connection: Connection) -> Iterator[tuple[int, int, Args]]:
 
 
 def _entries(
-    connection: Connection, *where: ColumnElement[bool], full: bool = False
+    connection: Connection, *where: ColumnElement[bool], full: bool = False, **given: Any
 ) -> Iterator[Entry]:
     columns = (c.seq, c.time, c.type, c.actor, c.effect, c.action, c.data, *[c.content] * full)
     query = select(*columns).where(*where).order_by(c.seq)
-    with connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)) as rows:
+    with connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE), given) as rows:
         for seq, time, type_, actor, effect, action, data, *content in rows:
             parts = _object(data), _object(content[0] if content else None)
             yield Entry(seq, _microseconds(time), type_, actor, effect, action, *parts)
@@ -122,4 +117,4 @@ def _object(document: str | None) -> Args:
 
 
 def _microseconds(time: str) -> int:
-    return (datetime.fromisoformat(time) - EPOCH) // datetime.resolution
+    return ms_of(datetime.fromisoformat(time)) * US_PER_MS

@@ -17,7 +17,7 @@ from gatekeeper.store import containments, documents, quarantines, tables
 
 @dataclass(frozen=True, slots=True)
 class InForce:
-    epoch: int
+    epoch: int  # of the head row. When that has moved on, this copy is stale.
     rulebook: Rulebook
     freezes: tuple[Freeze, ...]
     actors: dict[str, Actor]  # by the hash of a token that is not revoked. It may have expired.
@@ -27,6 +27,7 @@ class InForce:
     quarantined: Quarantined
 
     def works(self, token_id: str | None, now_ms: int) -> bool:
+        """Whether this token is known, and neither revoked nor expired."""
         expires_ms = self.expiries.get(token_id, now_ms)
         return expires_ms is None or now_ms < expires_ms
 

@@ -11,13 +11,13 @@ from sqlalchemy import ColumnElement, Connection, case, func, select
 from gatekeeper.rules import chain, exact, limits
 from gatekeeper.rules.errors import BadInput, Conflict
 from gatekeeper.rules.exact import Args
+from gatekeeper.rules.history import WORDINGS
 from gatekeeper.rules.views import Checkpoint
 from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables import checkpoints, log
 
 _ROWS_AT_ONCE = 32  # a record can hold a megabyte
 _SMALL_CHARS = 8 * limits.TEXT_CHARS
-_WORDINGS = ("requested", "revised")
 _DEEPEST = 2 * limits.NESTING
 # No record is numbered below 1, so the first page shows one that is, for the verifier to report.
 _FIRST_SEQ = select(func.coalesce(func.max(log.c.seq), 1)).where(log.c.seq < 1).correlate(None)
@@ -79,7 +79,7 @@ def latest_of_effect(connection: Connection, effect: str, most: int) -> tuple[li
 
 def earlier_arguments(connection: Connection, effect: str) -> Args | None:
     """Those before its latest revision."""
-    query = select(log.c.content).where(log.c.effect == effect, log.c.type.in_(_WORDINGS))
+    query = select(log.c.content).where(log.c.effect == effect, log.c.type.in_(WORDINGS))
     content = parsed(connection.scalar(query.order_by(log.c.seq.desc()).offset(1).limit(1)))
     return content.get("args") if isinstance(content, dict) else None
 

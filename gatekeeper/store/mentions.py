@@ -18,7 +18,7 @@ from gatekeeper.rules.exact import Args
 from gatekeeper.rules.rulebook import DECISIONS
 from gatekeeper.rules.states import Verdict
 from gatekeeper.rules.text import ERASED
-from gatekeeper.store import documents, dossiers, erasures, search, tables
+from gatekeeper.store import documents, dossiers, search, tables
 from gatekeeper.store.tables.budgets import accounts
 from gatekeeper.store.tables.quarantines import quarantined_subjects
 from gatekeeper.store.transaction import Snapshot, Transaction
@@ -158,7 +158,7 @@ def redact(tx: Transaction, person: Person, place: Place, keys: Collection[Any],
 
 def _look_in_record(found: Stretch, person: Person, row: Row[Any]) -> None:
     content = row.content and person.may_be_in(row.content)
-    named = content and person.in_content(erasures.parsed(row.content) or row.content)
+    named = content and person.in_content(documents.as_object(row.content) or row.content)
     if named and row.type != "rulebook_installed":
         found.records[row.seq] = row.effect
         found.effects.update([row.effect] if row.effect else [])
@@ -201,7 +201,9 @@ class _Redactor:
             if not fields:
                 if (label := self.label(text)) != text:
                     yield column, label
-            elif (before := erasures.parsed(text)) != (after := self._within(before, fields, "")):
+            elif (before := documents.as_object(text)) != (
+                after := self._within(before, fields, "")
+            ):
                 yield column, documents.write(after)
 
     def _within(self, value: Any, fields: frozenset[str], name: str) -> Any:
@@ -217,14 +219,14 @@ class _Redactor:
 
 
 def _labels_lost(redactor: _Redactor, row: Row[Any]) -> list[str]:
-    event = erasures.parsed(row.document) or {}
+    event = documents.as_object(row.document) or {}
     values = {name: event[name] for name in tags.SCOPE if name in event}
     return [tags.label(name, was) for name, was in values.items() if redactor.label(was) != was]
 
 
 def _relabel_clues(connection: Connection, redactor: _Redactor, row: Row[Any]) -> None:
     """Only the dossiers of `Acts` label a clue with the event's own words."""
-    event, c = erasures.parsed(row.document) or {}, tables.clues.c
+    event, c = documents.as_object(row.document) or {}, tables.clues.c
     names = [dossiers.name_of(Acts(action)) for action in (event.get("action"), None)]
     its = c.dossier.in_(names), c.time_us == event.get("time_us"), c.event == row.seq
     for label in filter(None, (event.get("subject"), event.get("run"))):

@@ -12,7 +12,7 @@ from gatekeeper.store.tables import notices
 
 c = notices.c
 
-_IDS_AT_ONCE = 1_000
+_TOLD_OF = select(c.about).where(bulk.among(c.about, "ids"))
 _LOOK = (
     update(notices)
     .where(c.about == bindparam("effect"), c.person == bindparam("who"))
@@ -86,9 +86,7 @@ def about(connection: Connection, id_: str, most: int) -> list[Row[Any]]:
 
 def untold(connection: Connection, ids: list[str]) -> set[str]:
     """Of these effects or incidents, those that no notice is about."""
-    chunks = (ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE))
-    queries = (select(c.about).where(c.about.in_(chunk)) for chunk in chunks)
-    return set(ids).difference(*map(connection.scalars, queries))
+    return set(ids).difference(connection.scalars(_TOLD_OF, {"ids": ids}))
 
 
 def _read(connection: Connection, *where: ColumnElement[bool]) -> list[Notice]:

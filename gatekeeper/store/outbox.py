@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from gatekeeper.rules.change import Notice
-from gatekeeper.store import documents
+from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables import outbox
 
 c = outbox.c
@@ -25,15 +25,16 @@ _NEXT_KEY, _NEXT_DUE = (
     for column in (c.key, c.due_ms)
 )
 _NEVER = 2**62
-_AMONG = c.id.in_(bindparam("ids", expanding=True))
+_AMONG = bulk.among(c.id, "ids")
 _LEASE = update(outbox).where(_AMONG).values(due_ms=bindparam("until"), attempts=c.attempts + 1)
 _POSTPONE = update(outbox).where(_AMONG).values(due_ms=bindparam("until"))
 _REMOVE = delete(outbox).where(_AMONG)
-_INSERT = outbox.insert()
 
 
 @dataclass(frozen=True, slots=True)
 class Parcel:
+    """One row of the outbox: a notice, a call to a reviewer, or a message for another system."""
+
     id: str
     key: str
     attempts: int
@@ -63,7 +64,7 @@ def add(connection: Connection, parcels: list[tuple[str, Parcel]], now_ms: int) 
         | {"key": parcel.key, "document": parcel.document}
         for channel, parcel in parcels
     ]
-    connection.execute(_INSERT, rows)
+    bulk.insert(connection, outbox, rows)
 
 
 def due(connection: Connection, channel: str, *, now_ms: int, most: int) -> list[Parcel]:
@@ -116,7 +117,7 @@ def postpone(connection: Connection, parcels: Collection[Parcel], until_ms: int)
 
 
 def remove(connection: Connection, ids: Collection[str]) -> int:
-    return connection.execute(_REMOVE, {"ids": list(ids)}).rowcount
+    return connection.execute(_REMOVE, {"ids": ids}).rowcount
 
 
 def clear(connection: Connection, channel: str) -> int:

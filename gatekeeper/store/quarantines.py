@@ -14,7 +14,7 @@ q, c = quarantines.c, quarantined_subjects.c
 
 _HEADS = select(q.seq, q.id, q.incident, q.action, q.began_by, q.began_ms)
 _NOT_CLEARED = c.state.in_([Standing.WAITING.value, Standing.FAILED.value])
-_NAMED = select(c.document).where(c.subject.in_(bindparam("names", expanding=True))).order_by(c.seq)
+_NAMED = select(c.document).where(bulk.among(c.subject, "names")).order_by(c.seq)
 _SAVE = update(quarantined_subjects).where(c.id == bindparam("of"))
 
 
@@ -78,7 +78,7 @@ def subjects_by_id(connection: Connection, ids: Collection[str]) -> dict[str, Qu
 
 
 def subjects_named(connection: Connection, names: Collection[str]) -> list[QuarantinedSubject]:
-    return _read(connection.scalars(_NAMED, {"names": list(names)})) if names else []
+    return _read(connection.scalars(_NAMED, {"names": names})) if names else []
 
 
 def subjects_of(connection: Connection, id_: str, only: Filter) -> list[QuarantinedSubject]:

@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from gatekeeper.rules import canary
 from gatekeeper.rules.attention import Told
 from gatekeeper.rules.change import Kind
+from gatekeeper.store import bulk
 from gatekeeper.store.tables import effects, notices
 
 _AT_ONCE = 64  # a document can be a megabyte
 _TOLD = select(notices.c.about, *(notices.c[name] for name in Told._fields)).where(
-    notices.c.about.in_(bindparam("ids", expanding=True)), notices.c.kind == Kind.HELD.value
+    bulk.among(notices.c.about, "ids"), notices.c.kind == Kind.HELD.value
 )
 
 Period = list[ColumnElement[bool]]

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select
 
 from gatekeeper.rules import erasure
 from gatekeeper.rules.times import format_time
-from gatekeeper.store import erasures, tables
+from gatekeeper.store import documents, erasures, tables
 from gatekeeper.store.erasures import Batch
 from gatekeeper.store.tables.erasures import retention
 from gatekeeper.store.transaction import Snapshot, Transaction
@@ -46,7 +46,7 @@ def next_step(snapshot: Snapshot, before_ms: int) -> Step | None:
         if effect.decision and effect.decision.at_ms < before_ms and erasure.erasable(effect, world)
     ]
     others = [row for row in rows if not row.effect and row.type != "rulebook_installed"]
-    facts = [(row.type, erasures.parsed(row.data) or {}) for row in others]
+    facts = [(row.type, documents.as_object(row.data) or {}) for row in others]
     return Step(
         rows[-1].seq,
         erasures.plan(connection, ended, [row.seq for row in others]),

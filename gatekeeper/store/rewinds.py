@@ -33,8 +33,9 @@ _ITS = c.rewind == bindparam("of")
 _NEWEST = select(steps).where(_ITS).order_by(c.position).limit(1)
 _UNDER_WAY = union_all(*(select(_NEWEST.where(c.fate == f.value).subquery()) for f in UNDER_WAY))
 _SAVE_STEP = update(steps).where(_ITS, c.position == bindparam("at"))
-_MOVED: Any = bindparam("moved", expanding=True)
-_MAKE_DUE = [update(steps).where(id_.in_(_MOVED)).values(due=FIRST) for id_ in (c.about, c.undo)]
+_MAKE_DUE = [
+    update(steps).where(bulk.among(id_, "moved")).values(due=FIRST) for id_ in (c.about, c.undo)
+]
 _BY_ID = select(rewinds.c.document).where(rewinds.c.id == bindparam("id"))
 
 
@@ -131,4 +132,4 @@ def save_step(connection: Connection, row: Row[Any], step: Step, undo: str | Non
 
 def make_due(connection: Connection, moved: Collection[str]) -> None:
     for statement in _MAKE_DUE:
-        connection.execute(statement, {"moved": list(moved)})
+        connection.execute(statement, {"moved": moved})

@@ -190,7 +190,7 @@ def test_a_slow_receipt_for_the_first_attempt_still_counts_after_a_second(gate, 
     effect = gate.start(hold="0s", bank=DEDUPES).pay()
     with while_the_bank_is_answering(gate, bank, Answer()):
         bank.will(refusal(401))
-        sender = gate.rig.node._senders["bank"]
+        sender = gate.sender()
         for _ in range(2):  # the lease lapses, then the retry falls due
             gate.clock.elapsed_ms += ms(minutes=1)
             gate.dana.open(effect.id)

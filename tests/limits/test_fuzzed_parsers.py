@@ -112,7 +112,7 @@ def test_a_typed_period_is_refused_or_in_order(since, until, zone):
 def test_a_time_from_a_form_is_refused_or_can_be_shown_again(typed, zone):
     clock = Times(zone, NOW)
     with contextlib.suppress(ValidationError):
-        moment = TypeAdapter(inputs.Moment).validate_python(clock.read(typed))
+        moment = TypeAdapter(inputs.Time).validate_python(clock.read(typed))
         assert clock.exactly(moment)
 
 

@@ -69,6 +69,10 @@ class Story:
         self.close()
         self.clock.elapsed_ms += ms(**span)
 
+    def sender(self):
+        """The service that sends to the bank."""
+        return self.rig.node._parts["destination", "bank"].services[0]
+
     def client(self, name, *roles):
         return Client._on(OnRig(self.rig, actor_for(name, *(roles or ["agent"]))))
 

@@ -77,7 +77,7 @@ def replay(
 
 def _period(since: str | None, until: str | None, config: Path | None) -> "Period":
     from gatekeeper.replay.records import Period
-    from gatekeeper.rules.tags import ms_of
+    from gatekeeper.rules.times import ms_of
 
     first, last = period.given(since, until, config)
     return Period(ms_of(first) if first else None, ms_of(last) + 1 if last else None)

@@ -3,13 +3,7 @@
 from sqlalchemy import Index, LargeBinary, Table
 from sqlmodel import Field
 
-from gatekeeper.store.tables.columns import (
-    METADATA,
-    Row,
-    number_column,
-    seq_column,
-    text_column,
-)
+from gatekeeper.store.tables.columns import METADATA, Row, number_column, seq_column, text_column
 
 
 class LogRecord(Row, table=True):

@@ -107,9 +107,8 @@ class Outbox(Row, table=True):
     )
 
     id: str = text_column(primary_key=True)
-    key: str = (
-        text_column()
-    )  # an effect, a finding or an event; a notice's lane; or a message's place
+    # An effect, a finding or an event; a notice's lane; or a message's place.
+    key: str = text_column()
     channel: str = text_column()
     due_ms: int = number_column()
     attempts: int = number_column()

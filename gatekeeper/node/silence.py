@@ -5,7 +5,7 @@ from gatekeeper.node.service import Service
 from gatekeeper.store.store import Store
 
 
-class Listener(Service):
+class SilenceWatch(Service):
     def __init__(self, store: Store) -> None:
         super().__init__()
         self._store = store
