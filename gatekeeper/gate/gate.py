@@ -149,7 +149,7 @@ class Gate:
                 await self.store.read(lambda now: tokens.check_still_live(now, actor), by=by)
                 return await operation.run(self.store, actor, given)
             case how:
-                about, weight = effects.subject(actor, given), weight_of(size_bytes)
+                about, weight = effects.about(actor, given), weight_of(size_bytes)
                 urgent = how == "urgent"
                 return await self.store.write(run, about=about, by=by, urgent=urgent, weight=weight)
 
@@ -168,13 +168,13 @@ class Gate:
         def over(snapshot: Snapshot) -> bool:
             return queries.wait_is_over(snapshot, actor, given.id)
 
-        def look(snapshot: Snapshot) -> tuple[T, bool, int]:
+        def read(snapshot: Snapshot) -> tuple[T, bool, int]:
             return get(snapshot), over(snapshot), snapshot.log_seq
 
         with self.waiters.watching(given.id, over) as watch:
             while True:
                 watch.changed.clear()
-                view, done, seen_seq = await self.store.look(look, about=given.id, by=actor.name)
+                view, done, seen_seq = await self.store.read_about(given.id, read, by=actor.name)
                 if done or self.waiters.dismissed or loop.time() >= deadline:
                     return view
                 await self.waiters.until(watch.changed, deadline, actor.name)

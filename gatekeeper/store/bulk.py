@@ -18,7 +18,7 @@ from sqlalchemy.types import NullType
 
 from gatekeeper.store import documents
 
-Rows = Sequence[dict[str, Any]]  # all with the same keys
+Rows = Sequence[dict[str, Any]]  # all with the same keys, of which there are at least two
 
 _WORTH_A_COPY = 8
 _MOST_VALUES = 256

@@ -282,6 +282,10 @@ def recheck_pending(connection: Connection, actions: Collection[str]) -> None:
     _make_due(connection, c.state.in_(list(map(str, PENDING))), c.action.in_(actions))
 
 
+def recheck_doubts(connection: Connection) -> None:
+    _make_due(connection, c.state == State.IN_DOUBT.value)
+
+
 def postpone(connection: Connection, id_: str, until_ms: int) -> None:
     values = dict.fromkeys(("due_gate_ms", "send_at_ms", "look_up_at_ms"))
     connection.execute(update(effects).where(c.id == id_).values(due_wall_ms=until_ms, **values))

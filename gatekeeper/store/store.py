@@ -45,8 +45,8 @@ class Store:
         self._readers = Threads(READERS, "gatekeeper-read")
         self._queue, self._urgent = Queue(limits.QUEUED_COMMANDS), Queue(limits.QUEUED_COMMANDS)
         self._committing: asyncio.Task[None] | None = None
-        self._looks = Queue(math.inf)  # each is a call that is open, and those are bounded
-        self._looking: asyncio.Task[None] | None = None
+        self._reads = Queue(math.inf)  # each is a call that is open, and those are bounded
+        self._reading: asyncio.Task[None] | None = None
         self._seen_seq: int | None = None
 
     async def write(
@@ -76,12 +76,12 @@ class Store:
     async def read(self, query: Callable[[Snapshot], T], *, by: str | None = None) -> T:
         return await asyncio.wrap_future(self._readers.submit_for(by, lambda: self._read(query)))
 
-    async def look(self, query: Callable[[Snapshot], T], *, about: str, by: str) -> T:
+    async def read_about(self, about: str, query: Callable[[Snapshot], T], *, by: str) -> T:
         """As `read`, for a query on one effect. Those that come together share a snapshot."""
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._looks.add(Command(query, about, by, False, 1, answer))
-        if self._looking is None or self._looking.done():
-            self._looking = asyncio.create_task(self._look_queued())
+        self._reads.add(Command(query, about, by, False, 1, answer))
+        if self._reading is None or self._reading.done():
+            self._reading = asyncio.create_task(self._read_queued())
         return await answer
 
     async def purge(self) -> bool:
@@ -89,7 +89,7 @@ class Store:
         return await asyncio.get_running_loop().run_in_executor(self._writer, self._database.purge)
 
     async def close(self) -> None:
-        for task in filter(None, (self._looking, self._committing)):
+        for task in filter(None, (self._reading, self._committing)):
             await task
         self._writer.shutdown()
         self._readers.shutdown()
@@ -116,16 +116,16 @@ class Store:
             for listener in self.listeners:
                 loop.call_soon(listener, commit)
 
-    async def _look_queued(self) -> None:
-        while batch := self._looks.next_batch():
+    async def _read_queued(self) -> None:
+        while batch := self._reads.next_batch():
             try:
-                await self.read(partial(self._look, batch))
+                await self.read(partial(self._read_batch, batch))
             except Exception as error:
                 for command in batch:
                     command.error, command.put_off = error, False
-            self._looks.settle(batch)
+            self._reads.settle(batch)
 
-    def _look(self, batch: list[Command], snapshot: Snapshot) -> None:
+    def _read_batch(self, batch: list[Command], snapshot: Snapshot) -> None:
         snapshot.prefetch({str(command.about) for command in batch})
         self._run_in_time(batch, snapshot, Exception)  # a read spoils nothing for the rest
 

@@ -42,7 +42,7 @@ def step(story, effect, rule):
 
 def died_sending(story):
     """An effect that a node released, and of which no more was heard."""
-    effect, address = story.pay(), story.rig.node._senders["bank"].destination.address
+    effect, address = story.pay(), story.sender().destination.address
     step(story, effect, lambda e, world: life.release(e, world, lease="L", address=address))
     return effect
 
@@ -308,7 +308,7 @@ def test_a_look_up_that_hangs_blocks_no_payment_and_is_taken_over(story, bank, t
     try:
         bank.wait_until(lambda: bank.look_ups)
         story.pay("A-8")
-        loop.block_on(story.rig.node._senders["bank"].run_once())
+        loop.block_on(story.sender().run_once())
         bank.wait_until(lambda: bank.ledger)
         other.advance()
         assert len(bank.look_ups) == 1
@@ -373,7 +373,7 @@ def test_a_node_that_was_paused_while_sending_still_waits_out_the_delay(story, b
 def test_late_word_counts_from_a_retry_that_was_neither_first_nor_last(story, bank, late, state):
     start(story, BY_STATUS | {"keeps_for": "1d"}, dedupes_for="1m")
     bank.will(refusal(503), refusal(503, Retry_After="3000"))
-    effect, address = story.pay(), story.rig.node._senders["bank"].destination.address
+    effect, address = story.pay(), story.sender().destination.address
     story.advance()
     story.clock.elapsed_ms += ms(seconds=1)
     step(story, effect, lambda e, world: life.release(e, world, lease="L", address=address))
@@ -417,3 +417,14 @@ def test_under_the_same_credentials_not_found_counts_across_a_restart(story):
     start(story, headers=headers).advance(minutes=11)
 
     assert story.now(effect).state == "failed"
+
+
+def test_a_read_back_that_is_taken_out_and_put_back_goes_on(story, bank):
+    bank.indexed = False
+    effect = in_doubt(start(story), PAID_SILENTLY)
+    story.start(hold="0s").advance(minutes=5)
+    bank.indexed = True
+
+    start(story).advance()
+
+    assert story.now(effect).state == "delivered"
