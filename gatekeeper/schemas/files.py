@@ -11,7 +11,7 @@ from gatekeeper.schemas.meanings import described
 from gatekeeper.schemas.models import TEXT, schema_of
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"  # the one that every editor reads
-_EVENT_FIELDS = {
+_EVENT_FIELDS: dict[str, Args] = {
     **dict.fromkeys(native.LABELS | {"time"}, TEXT),
     "type": {"type": "string", "examples": sorted(native.TYPES)},
     "args": {"type": ["object", "string"]},

@@ -14,12 +14,13 @@ from gatekeeper.schemas.meanings import described
 
 # To the gate `007` is text. To an editor it is a number.
 TEXT = {"type": ["string", "number"]}
+_NEEDS_A_UNIT = "Write a duration with its unit, such as 30s, 5m, 1h30m or 90d."
 DURATION = {
     "title": "duration",
-    "type": ["string", "integer"],
-    "pattern": r"^(0|([0-9]+(\.[0-9]+)? *[A-Za-z]+ *)+)$",
-    "minimum": 0,
-    "maximum": 0,  # any other number needs its unit
+    "type": "string",
+    "pattern": r"^([0-9]+(\.[0-9]+)? *[A-Za-z]+ *)+$",
+    "errorMessage": _NEEDS_A_UNIT,
+    "patternErrorMessage": _NEEDS_A_UNIT,
 }
 VARIABLE = {"type": "string", "pattern": r"\$\{[A-Za-z_][A-Za-z0-9_]*\}"}
 
@@ -56,10 +57,9 @@ def schema_of(model: type[Model], *, variables: bool = False) -> Args:
 
 
 def _or_variable(schema: Args) -> Args:
-    is_free = schema.get("type") not in ("integer", "boolean", DURATION["type"])
-    if is_free and "enum" not in schema:
+    if not (schema.get("type") in ("integer", "boolean") or schema.keys() & {"enum", "title"}):
         return schema
-    notes = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+    notes: Args = {key: schema.pop(key) for key in ("description", "default") if key in schema}
     return {"anyOf": [schema, VARIABLE], **notes}
 
 

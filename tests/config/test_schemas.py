@@ -103,7 +103,7 @@ def gate_refuses(schema, text):
     ("schema", "good", "bad"),
     [
         ("policy", f"{PAY}, approvals: 2", f"{PAY}, aprovals: 2"),
-        ("policy", f"{PAY}, hold: 0", f"{PAY}, hold: 30"),
+        ("policy", f"{PAY}, hold: 0s", f"{PAY}, hold: 30"),
         ("policy", f"{PAY}, hold: 1h 30m", f"{PAY}, hold: soon"),
         ("policy", f"{PAY}, notify: dana", f"{PAY}, notify: {{dana: 1}}"),
         ("policy", f"{PAY}, on_finding: {{burst: freeze}}", f"{PAY}, on_finding: {{a: freeze}}"),

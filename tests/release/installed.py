@@ -179,8 +179,10 @@ def a_worker_holds_a_payment_that_is_requested_through_kafka():
     event["args"] = {"invoice": "A-7", "to": "bob", "amount": 5000}
 
     async def request():
-        async with AIOKafkaAdminClient(bootstrap_servers=brokers) as admin:
-            await admin.create_topics([NewTopic(topic, 1, 1) for topic in topics])
+        admin = AIOKafkaAdminClient(bootstrap_servers=brokers)
+        await admin.start()
+        await admin.create_topics([NewTopic(topic, 1, 1) for topic in topics])
+        await admin.close()
         async with AIOKafkaProducer(bootstrap_servers=brokers) as producer:
             await producer.send_and_wait(topics[0], json.dumps(event).encode())
 

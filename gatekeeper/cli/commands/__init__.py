@@ -86,7 +86,8 @@ class _OnDemand(Mapping[str, Any]):
 
 class Commands(TyperGroup):
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings | {"commands": _OnDemand()})
+        settings["commands"] = _OnDemand()
+        super().__init__(**settings)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, _HOMES))

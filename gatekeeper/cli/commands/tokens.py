@@ -62,7 +62,8 @@ def create(
 @app.command()
 def rotate(
     which: Annotated[
-        str, typer.Argument(metavar="ID_OR_NAME", help="A token's id, or a name that has only one.")
+        str,
+        typer.Argument(metavar="ID_OR_NAME", help="A token, its id, or a name that has only one."),
     ],
     grace: Annotated[
         str, typer.Option(metavar="DURATION", help="How long the old token goes on working.")
@@ -144,7 +145,7 @@ def list_(json: Json = False, config: Config = None) -> None:
 @app.command()
 def revoke(
     which: Annotated[
-        str, typer.Argument(metavar="ID_OR_NAME", help="One token's id, or a name for all of its.")
+        str, typer.Argument(metavar="ID_OR_NAME", help="A token, its id, or a name for all of its.")
     ],
     json: Json = False,
     config: Config = None,
