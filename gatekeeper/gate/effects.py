@@ -125,8 +125,8 @@ def find(snapshot: Snapshot, actor: Actor, id_: str) -> Effect:
     return effect
 
 
-def subject(actor: Actor, given: inputs.Input) -> str | Request | None:
-    """What a command will look up."""
+def about(actor: Actor, given: inputs.Input) -> str | Request | None:
+    """The effect or the request that a command is about, so that the store can fetch it early."""
     if isinstance(given, inputs.Request):
         return _as_request(actor, given)
     return given.id if isinstance(given, inputs.One) else None
