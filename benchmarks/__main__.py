@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks import targets
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, line
 from benchmarks.processes import Failed
 
 # Each is imported only as it is run. `audit` is early, since a child's peak memory is never
@@ -68,6 +68,9 @@ def main():
     for table in (targets.table, targets.standings):
         if text := table(bench.figures, whole=not options.names):
             print(f"\n{text}")
+    if not options.names:
+        lines = "\n".join(line(*each) for each in bench.figures.items())
+        print(f"\n<details><summary>Every figure</summary>\n\n{lines}\n\n</details>")
     for name, failure in failures.items():
         print(f"\n`{name}` failed, and counts as not run: {failure.splitlines()[0]}")
     return bool(failures)
@@ -82,7 +85,7 @@ def attempt(bench, name):
     except Failed as error:
         failure = str(error)
     except Exception as error:
-        failure = f"{error!r}\n{traceback.format_exc()}"
+        failure = f"{type(error).__name__}\n{traceback.format_exc()}"
     outcome = f"failed: {failure}" if failure else f"took {time.monotonic() - began:.0f} s"
     print(f"{name} {outcome}", file=sys.stderr)
     return failure

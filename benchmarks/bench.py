@@ -55,9 +55,13 @@ class Bench(contextlib.ExitStack):
 
     def note(self, subject, **figures):
         """Keep figures, and show them at once. Each name ends in its unit."""
-        self.figures.setdefault(subject, {}).update(figures)
-        shown = (f"{name.replace('_', ' ')} {number(value)}" for name, value in figures.items())
-        print(f"- {subject}: {', '.join(shown)}", flush=True)
+        self.figures[subject] = figures
+        print(line(subject, figures), flush=True)
+
+
+def line(subject, figures):
+    shown = (f"{name.replace('_', ' ')} {number(value)}" for name, value in figures.items())
+    return f"- {subject}: {'; '.join(shown)}"
 
 
 def number(value):

@@ -41,7 +41,7 @@ def through_http(bench, database):
 def race(bench, contender, receiver, pids, *, python=sys.executable, **job):
     """Run a contender. The figures are of its median round, and only if the receiver agrees."""
     rounds = 1 if bench.quick else ROUNDS
-    job |= {"receiver": receiver.url, "seconds": bench.size(3.0, 0.5), "rounds": rounds}
+    job |= {"receiver": receiver.url, "seconds": bench.size(2.0, 0.5), "rounds": rounds}
     command = module(f"benchmarks.contenders.{contender}", json.dumps(job), python=python)
     with started(command, piped=True) as process:
         watchdog = threading.Timer(_PATIENCE_SECONDS + rounds * job["seconds"], process.kill)

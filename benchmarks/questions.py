@@ -10,6 +10,7 @@ from unittest import mock
 from sqlalchemy import select, update
 
 from benchmarks.gates import AGENT, DANA, accept, configure, per_second, running, whole_life
+from benchmarks.rows import copied, marked
 from gatekeeper.gate.senders import Sender
 from gatekeeper.readers import native
 from gatekeeper.rules.access import Actor, Role
@@ -20,10 +21,6 @@ from gatekeeper.store.search import BLOCK, blocks_indexed
 from gatekeeper.store.tables.chain import log_blocks
 
 AUDITOR = Actor("ana", frozenset({Role.AUDITOR}))
-COPY = "\x01"  # where each copy of the sample puts its own number
-_ITS_OWN = re.compile(
-    r"\b((?:ef_)?)[0-9a-f]{4}([0-9a-f])(?=[0-9a-f]{15})|(?<=A-)|(?<=payee-)|(?<=step-)"
-)
 
 
 async def report(gate, effects):
@@ -55,7 +52,7 @@ def multiply(url, rulebook, records):
     with stored.read() as connection:
         head = connection.execute(select(tables.head)).one()
         samples = {
-            table: [_marked(row) for row in connection.execute(select(table)).mappings()]
+            table: [marked(row) for row in connection.execute(select(table)).mappings()]
             for table in (tables.log, tables.effects, tables.events)
         }
     copies, indexing = range(1, -(-records // head.log_seq)), 0.0
@@ -75,20 +72,8 @@ def multiply(url, rulebook, records):
     return len(copies)
 
 
-def _marked(row):
-    def mark(found):
-        """The digit after a copy's number is changed, so no copy has an id of the sample's."""
-        return f"{found[1]}{COPY}{int(found[2], 16) ^ 1:x}" if found[2] else COPY
-
-    own = {k: _ITS_OWN.sub(mark, v) for k, v in row.items() if isinstance(v, str)}
-    run = {"run": f"{COPY}-{row['run']}"} if isinstance(row["run"], str) else {}
-    return {**row, **own, **run}
-
-
 def _copy(row, copy, first):
-    mark = f"{copy:04x}"
-    row = {k: v.replace(COPY, mark) if type(v) is str else v for k, v in row.items()}
-    row["seq"] += first
+    row = copied(row, f"{copy:04x}", first)
     if "time" in row:
         later = format_time(to_ms(row["time"]) + copy * MINUTE, "milliseconds")
         if row["type"] == "event":
@@ -123,7 +108,7 @@ async def answers(config, url, records):
         effect = await gate.call(DANA, "get", {"id": f"ef_{oldest}{asked['effect'][7:]}"})
         since = datetime.fromisoformat(asked["time"]) - timedelta(minutes=copies)
         period = {"since": since, "until": since + timedelta(minutes=20)}
-        step = f"step-{oldest}{effect.run}"
+        step = f"step-{effect.run}"
         for operation, name, fields in (
             ("search", "a run", {"run": asked["run"].replace(newest, oldest)}),
             ("search", "a word", {"text": effect.args["invoice"]}),

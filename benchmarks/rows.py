@@ -4,6 +4,7 @@ import contextlib
 import re
 import sqlite3
 from collections import defaultdict
+from operator import itemgetter
 
 import psycopg
 
@@ -12,37 +13,39 @@ from gatekeeper.store.database import SQLITE
 
 TABLES = ("effects", "log", "notices")  # where each effect has rows of its own
 _COPY = "\x01"  # where a copy puts its number
-# The start of each id, hash and mark, and the start of the number in an invoice, a payee or a run.
+# The start of each id, hash and mark, and the start of the number in an invoice, a payee, a step
+# or a run.
 _ITS_OWN = re.compile(
     r"(?<![0-9a-zA-Z])[0-9a-f]{4}([0-9a-f])(?=[0-9a-f]{11})"
     r'|(?<=A-)|(?<=payee-)|(?<=step-)|(?<="run":")|^(?=[0-9]{1,9}$)'
 )
 
 
-def marked(value, keep=()):
-    """Text in which `copy_of` changes all that two effects do not share, but for `keep`."""
+def marked(row, keep=()):
+    """A row in which `copied` changes all that two effects do not share, but for `keep`."""
 
     def mark(found):
         if not found[1]:
             return _COPY
-        if value.startswith(keep, found.start()):
+        if found.string.startswith(keep, found.start()):
             return found[0]
         return f"{_COPY}{int(found[1], 16) ^ 1:x}"  # so that no copy has an id of the original's
 
-    return _ITS_OWN.sub(mark, value) if isinstance(value, str) else value
+    return {k: _ITS_OWN.sub(mark, v) if isinstance(v, str) else v for k, v in row.items()}
+
+
+def copied(row, own, seqs):
+    """With four hex digits of its `own`, and `seqs` further along the log."""
+    row = {k: v.replace(_COPY, own) if type(v) is str else v for k, v in row.items()}
+    row["seq"] += seqs
+    return row
 
 
 def copy_of(sample, copy, head):
-    """By table, the rows of one copy, further along the log than the `head` of the sample."""
+    """By table, the rows of one copy of a sample whose log ended at `head`."""
     own = f"{copy * 40_503 % 2**16:04x}"  # each once, and in no order, as hashes come
-    return {
-        table: [
-            {k: v.replace(_COPY, own) if type(v) is str else v for k, v in row.items()}
-            | {"seq": row["seq"] + copy * head["log_seq"]}
-            for row in rows
-        ]
-        for table, rows in sample.items()
-    }
+    seqs = copy * head["log_seq"]
+    return {table: [copied(row, own, seqs) for row in rows] for table, rows in sample.items()}
 
 
 class Bare:
@@ -69,10 +72,7 @@ class Bare:
         found["log"] = [record for record in found["log"] if record["effect"]]
         policies = tuple({record["policy"] for record in found["log"]})
         return {
-            table: [
-                {name: marked(value, policies) for name, value in row.items()}
-                for row in sorted(rows, key=lambda row: row["seq"])
-            ]
+            table: [marked(row, policies) for row in sorted(rows, key=itemgetter("seq"))]
             for table, rows in found.items()
         }
 
