@@ -8,7 +8,7 @@ from gatekeeper.gate.effects import find
 from gatekeeper.rules import canary, limits, outlook, people, present, views
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.effect import Effect
-from gatekeeper.store import documents, effects, log
+from gatekeeper.store import documents, effects, log, urgent
 from gatekeeper.store.transaction import Snapshot
 
 logger = logging.getLogger("gatekeeper")
@@ -48,18 +48,20 @@ def list_(snapshot: Snapshot, actor: Actor, given: inputs.List) -> views.EffectP
 
 
 def queue(snapshot: Snapshot, actor: Actor, given: inputs.Queue) -> views.Queue:
-    world, mine, actions = snapshot.world, given.mine or actor.named_only, None
-    rulebook = world.rulebook
+    world, mine = snapshot.world, given.mine or actor.named_only
+    rulebook, actions = world.rulebook, list(world.rulebook.policies)
     if mine:
         # The fallback answers for any action whose own people cannot be reached.
         actions = [
             action
-            for action in rulebook.policies
+            for action in actions
             if actor.name in rulebook.everyone((*rulebook.names(action), *rulebook.fallback))
         ]
     items: list[views.Effect] = []
     more = False
-    for probe in effects.most_urgent(snapshot.connection, actions, limits.QUEUE_ROWS):
+    for probe in urgent.probes(
+        snapshot.connection, actions, limits.QUEUE_ROWS, or_any_other=not mine
+    ):
         rows = size = taken = 0
         for seq, document in probe:
             rows, size = rows + 1, size + len(document)

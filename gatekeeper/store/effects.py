@@ -1,7 +1,7 @@
 """Queries on effects. Those for a request, a timer or a send are bounded index probes."""
 
 import contextlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
 
@@ -211,22 +211,6 @@ def page(
     merged = union_all(*(select(p.order_by(c.seq).limit(most).subquery()) for p in probes))
     for row in connection.execute(merged.order_by("seq").limit(most)):
         yield row.seq, row.document
-
-
-def most_urgent(
-    connection: Connection, actions: Collection[str] | None, most: int
-) -> Iterator[Iterable[tuple[int, str]]]:
-    """Each unfinished effect that can wait for a person is in one probe, in order of its timer."""
-    query = select(c.seq, c.document).where(true() if actions is None else c.action.in_(actions))
-    timed = c.due_gate_ms.is_not(None)
-    for probe in (
-        query.where(c.state == State.IN_DOUBT.value).order_by(c.seq),
-        query.where(c.state == State.READY.value).order_by(c.seq),
-        query.where(timed).order_by(c.due_gate_ms),
-        query.where(c.state == State.HELD.value, ~timed).order_by(c.seq),
-    ):
-        with connection.execute(probe.limit(most).execution_options(yield_per=32)) as rows:
-            yield rows
 
 
 def latest_of_run(connection: Connection, run: str, most: int) -> list[Effect]:

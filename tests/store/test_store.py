@@ -21,6 +21,7 @@ from gatekeeper.store.database import Database
 from gatekeeper.store.store import Store
 from gatekeeper.testing.rig import FakeClock
 from tests.support.pager import Pager
+from tests.support.setup import PAYMENTS
 from tests.support.story import Story
 
 
@@ -331,7 +332,7 @@ def test_an_idle_gate_writes_nothing(gate):
 
 def test_a_whole_life_scans_no_table_that_grows(tmp_path, bank):
     gate = Story(tmp_path, f"sqlite:///{tmp_path}/gate.db", bank)
-    gate.start(lookalike=["args.to"])
+    gate.start(PAYMENTS | {"action": "payments.refund"}, lookalike=["args.to"])
     statements = {}
 
     def remember(_connection, _cursor, statement, parameters, _context, many):
@@ -342,6 +343,7 @@ def test_a_whole_life_scans_no_table_that_grows(tmp_path, bank):
     together(request(gate, "B"), request(gate, "C"))
     gate.dana.unfreeze(gate.dana.freeze("Just checking").id)
     gate.dana.list(state="held,in_doubt")
+    gate.call("queue", by="dana", role="approver", mine=True)
     gate.advance(minutes=5)
     gate.close()
 
@@ -354,7 +356,9 @@ def test_a_whole_life_scans_no_table_that_grows(tmp_path, bank):
             for step in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
         ]
     database.close()
-    assert any("effects_standing_lookalike" in plan for plan in plans)
+    for name in ("effects_standing_lookalike", "effects_queue_timed", "effects_queue_untimed"):
+        assert any(name in plan for plan in plans)
+    assert not any("effects_by_action" in plan for plan in plans)
     assert [
         plan for plan in plans if plan.startswith(("SCAN effects", "SCAN log", "SCAN outbox"))
     ] == []

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, column, inspect, select, table
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.store.database import Database
 
-NEWEST = "0011"
+NEWEST = "0012"
 VERSION_TABLE = "gatekeeper_version"
 # Only a backup has it, so that no gate runs on one that was merely copied into place.
 BACKUP_TABLE = "gatekeeper_backup"

@@ -12,6 +12,9 @@ from gatekeeper.store.tables.columns import (
     text_column,
 )
 
+# `|| ''` keeps a query from the index on `state`, where it would pass every effect in a window.
+UNTIMED = "state || '' = 'held' AND due_gate_ms IS NULL"
+
 
 class Head(Row, table=True):
     """One row. Every write locks it, so writers take turns, as the hash chain needs."""
@@ -64,6 +67,10 @@ class Effect(Row, table=True):
         partial_index("effects_by_key", "released_key", where="released_key IS NOT NULL"),
         partial_index("effects_due_wall", "due_wall_ms", where="due_wall_ms IS NOT NULL"),
         partial_index("effects_due_gate", "due_gate_ms", where="due_gate_ms IS NOT NULL"),
+        partial_index(
+            "effects_queue_timed", "action", "due_gate_ms", "seq", where="due_gate_ms IS NOT NULL"
+        ),
+        partial_index("effects_queue_untimed", "action", "seq", where=UNTIMED),
         partial_index(
             "effects_to_send",
             *("destination", "agent", "send_at_ms", "seq"),
