@@ -8,7 +8,7 @@ from operator import attrgetter
 from gatekeeper.monitor import incidents, views
 from gatekeeper.monitor.containment import Containment
 from gatekeeper.monitor.dossier import Case, Clues, Question, Ruling
-from gatekeeper.monitor.event import EARLIEST_US, Entry, Event, Problem
+from gatekeeper.monitor.event import EARLIEST_US, RANKS, Entry, Event, Problem
 from gatekeeper.monitor.filing import Filer
 from gatekeeper.monitor.finding import Changes, Finding, shown
 from gatekeeper.rules.notes import Hider, secrets_in
@@ -46,9 +46,9 @@ class Monitor:
         for entry in new if self._secret else ():
             secret = self._secret.get((entry.event.action or "").casefold(), ())
             self.secrets.update(secrets_in(entry.fields, secret))
-        # One type at a time is much quicker, and the order changes nothing.
+        # One type at a time is much quicker, and causal order leaves little to sort.
         file = self._filer.file
-        for type_ in sorted(by_type):
+        for type_ in sorted(by_type, key=lambda type_: RANKS.get(type_, 0)):
             for entry in by_type[type_]:
                 file(entry)
         for entry in by_type["contained"]:

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from gatekeeper.monitor.event import Entry, Problem
 from gatekeeper.readers import cloudevents, decode, lines, otlp, plain
+from gatekeeper.readers.layout import Layout
 from gatekeeper.readers.log import Item, Log, Remark
 from gatekeeper.readers.mapping import FieldMapping
 from gatekeeper.rules import exact, limits
@@ -22,7 +23,7 @@ _HELD_PROBLEMS = 1_000
 def read(stream: BinaryIO, source: str, mappings: Sequence[FieldMapping] = ()) -> Iterator[Item]:
     """A file or a pipe. An event on a line of its own comes out as soon as that is complete."""
     log = Log(source, mappings)
-    items = log.read(lines.unpacked(stream))
+    items = Layout(log).read(lines.unpacked(stream))
     # What is no log at all is one problem, so any more wait until a record is understood.
     held: list[Problem] = []
     count = 0
@@ -55,12 +56,12 @@ def read_bytes(
     except TooLarge as error:
         return [Problem(source, 0, error.message)]
     except lines.Damaged:
-        return _gathered(log.read(lines.unpacked(io.BytesIO(raw))))
+        return _gathered(Layout(log).read(lines.unpacked(io.BytesIO(raw))))
     if (event := cloudevents.from_headers(headers, body)) is not None:
         return _gathered(log.record(event, 1))
     if not body.strip():
         return [Problem(source, 0, "There is nothing in it. Send at least one event.")]
-    return _gathered(log.read(lines.in_chunks(body)))
+    return _gathered(Layout(log).read(lines.in_chunks(body)))
 
 
 def read_plain(

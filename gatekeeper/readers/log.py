@@ -4,7 +4,6 @@ import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 from gatekeeper.monitor.event import CHECKED, Entry, Problem
@@ -15,13 +14,10 @@ from gatekeeper.readers import (
     documents,
     history,
     langfuse,
-    lines,
     native,
     otlp,
-    plain,
     table,
 )
-from gatekeeper.readers.lines import Damaged, Line
 from gatekeeper.readers.mapping import FieldMapping
 from gatekeeper.readers.native import Draft
 from gatekeeper.readers.spans import Traces
@@ -29,18 +25,15 @@ from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.text import listed, quoted
 
-TITLE_LINES = 1_000
 MESSAGES = 100_000
-
-_LINES_AT_ONCE = 256
-_REMARKS = 30
-_REQUIRED = frozenset(native.REQUIRED)
-_NATIVE = "native events"
-_TITLE_BYTES = 4_096
-_KNOWN = (
+NATIVE = "native events"
+KNOWN = (
     "Give events as JSON or CSV, CloudEvents, OTLP or Langfuse traces, or a chat transcript, "
     "or describe your own format under `formats:`."
 )
+
+_REMARKS = 30
+_REQUIRED = frozenset(native.REQUIRED)
 
 
 @dataclass(frozen=True)
@@ -60,25 +53,9 @@ class Log:
         self.traces = Traces()
         self.recognised = False  # whether any record was in a known format
         self._said: set[str] = set()
-        self._plain: dict[int, Entry] = {}
         self._unseen: dict[str, dict[str, str]] = {}  # each mapping's fields that no record had
         self._messages: list[Any] = []
         self._messages_line = 0
-
-    def read(self, chunks: Iterator[bytes]) -> Iterator[Item]:
-        try:
-            head, chunks = lines.peek(chunks, 1)
-            if otlp.starts_protobuf(head):
-                yield from self._protobuf(chunks)
-            else:
-                yield from self._text(chain.from_iterable(self._looking_ahead(chunks)))
-        except Damaged as error:
-            yield Problem(self.source, error.line, error.message)
-        yield from self._end_conversation()
-        for name, fields in self._unseen.items():
-            for field, path in fields.items():
-                why = f'No record has {quoted(path)}, where the format "{name}" looks for {field}.'
-                yield Remark(self.source, why)
 
     def record(self, value: Any, line: int, place: int = 0) -> Iterator[Item]:
         """`place` tells apart the items of an array, which may share a line."""
@@ -97,7 +74,7 @@ class Log:
         """The events of a record that holds many. A bad one is named by its id."""
         for draft in drafts:
             if isinstance(draft, str):
-                yield from self._remark(draft)
+                yield from self.remark(draft)
             elif isinstance(draft, BadInput):
                 yield Problem(self.source, line, draft.message)
             else:
@@ -108,95 +85,22 @@ class Log:
                         item = Problem(self.source, line, f"{quoted(draft['id'])}: {item.message}")
                     yield item
 
-    def _looking_ahead(self, chunks: Iterator[bytes]) -> Iterator[list[Line]]:
-        """The lines, a few at a time, with the plain events among them already read."""
-        for block in lines.blocks(chunks):
-            for start in range(0, len(block), _LINES_AT_ONCE):
-                part = block[start : start + _LINES_AT_ONCE]
-                self._plain.clear()
-                self._plain.update({} if self.mappings else plain.entries(part, self.source))
-                yield part
-
-    def _text(self, given: Iterator[Line]) -> Iterator[Item]:
-        """The first line that is JSON or a CSV header decides. It need not be line 1."""
-        before: list[Line] = []
-        skipped = last = 0
-        for number, raw in given:
-            if raw is not None and not raw.strip():
-                continue
-            if raw and documents.starts_json(raw):
-                for line, _ in before:
-                    yield Problem(
-                        self.source, line, "This is not an event, which is a JSON object."
-                    )
-                if skipped:
-                    message = f"This and the {skipped - 1:,} lines before it are not JSON."
-                    yield Problem(self.source, last, message)
-                yield from self._json(chain([(number, raw)], given))
-                return
-            if len(before) == TITLE_LINES:
-                skipped, last = skipped + 1, number
-            elif raw and (header := table.header(raw, self.mappings)):
-                yield from self._titles(header, before)
-                yield from self._table(header, number, given)
-                return
-            else:
-                before.append((number, raw and raw[:_TITLE_BYTES]))
-        if any(raw is None for _, raw in before):
-            yield Problem(self.source, before[0][0], lines.too_long("line"))
-        elif before:
-            yield Problem(self.source, 0, f"This is not a log in any known format. {_KNOWN}")
-        else:
-            yield from self._remark("It is empty.")
-
-    def _protobuf(self, chunks: Iterator[bytes]) -> Iterator[Item]:
-        raw = bytearray()
+    def row(self, row: Args, line: int) -> Iterator[Item]:
+        """Of a CSV file."""
         try:
-            for chunk in chunks:
-                raw += chunk
-                if len(raw) > lines.DOCUMENT_BYTES:
-                    raise BadInput(lines.too_long("document"))
-            yield from self.record(otlp.from_protobuf(bytes(raw)), 0)
+            if mapping := self._mapping(row):
+                yield from self.read_as(f'the format "{mapping.name}"')
+                row = self._convert(mapping, row)
+            yield from self._event(table.typed(row), line)
         except BadInput as error:
-            yield Problem(self.source, 0, error.message)
+            yield Problem(self.source, line, error.message)
 
-    def _json(self, given: Iterator[Line]) -> Iterator[Item]:
-        for line, place, value in documents.records(given, self._plain):
-            if type(value) is Entry:
-                if not self.recognised:
-                    yield from self._format(_NATIVE)
-                yield value
-            else:
-                yield from self.record(value, line, place)
-
-    def _titles(self, header: table.Header, before: list[Line]) -> Iterator[Item]:
-        for number, raw in before:
-            if raw is None or header.could_be_a_row(raw):
-                yield Problem(self.source, number, "This row is above the header. Move it below.")
-            else:
-                yield from self._remark("Titles above the header were left out.")
-
-    def _table(self, header: table.Header, line: int, given: Iterator[Line]) -> Iterator[Item]:
-        if fault := header.fault(self.mappings):
-            yield Problem(self.source, line, fault)
-            return
-        yield from self._format("CSV")
-        rows = table.Table(header, given, self.mappings).rows()
-        if (first := next(rows, None)) is None:
-            why = "This is a header with no rows. Were its line breaks lost, as with curl's -d?"
-            yield Problem(self.source, line, why)
-            return
-        for line, row in chain([first], rows):
-            if not isinstance(row, dict):
-                yield from self.items([row], line)
-                continue
-            try:
-                if mapping := self._mapping(row):
-                    yield from self._format(f'the format "{mapping.name}"')
-                    row = self._convert(mapping, row)
-                yield from self._event(table.typed(row), line)
-            except BadInput as error:
-                yield Problem(self.source, line, error.message)
+    def finish(self) -> Iterator[Item]:
+        yield from self._end_conversation()
+        for name, fields in self._unseen.items():
+            for field, path in fields.items():
+                why = f'No record has {quoted(path)}, where the format "{name}" looks for {field}.'
+                yield Remark(self.source, why)
 
     def _record(self, value: Any, line: int) -> Iterator[Item]:
         try:
@@ -209,7 +113,7 @@ class Log:
             elif isinstance(value, list) and any(map(chat.is_message, value)):
                 yield from self._object({"messages": value}, line)
             else:
-                raise BadInput(f"This is not an event, which is a JSON object. {_KNOWN}")
+                raise BadInput(f"This is not an event, which is a JSON object. {KNOWN}")
         except BadInput as error:
             yield Problem(self.source, line, error.message)
         except RecursionError:
@@ -219,25 +123,25 @@ class Log:
         names = {key.strip().lower(): value for key, value in record.items()}
         required = sum(name in names for name in native.REQUIRED)
         if mapping := self._mapping(record):
-            yield from self._format(f'the format "{mapping.name}"')
+            yield from self.read_as(f'the format "{mapping.name}"')
             yield from self._event(self._convert(mapping, record), line)
         elif "specversion" in record:
-            yield from self._format("CloudEvents")
+            yield from self.read_as("CloudEvents")
             yield from self._event(cloudevents.convert(record), line)
         elif required == len(native.REQUIRED):
-            yield from self._format(_NATIVE)
+            yield from self.read_as(NATIVE)
             yield from self._event(record, line)
         elif otlp.matches(record):
-            yield from self._format("OTLP traces")
+            yield from self.read_as("OTLP traces")
             yield from self.items(otlp.convert(record, self.traces), line)
         elif langfuse.matches(record):
-            yield from self._format("Langfuse traces")
+            yield from self.read_as("Langfuse traces")
             yield from self.items(langfuse.convert(record, self.traces), line)
         elif history.matches(record):
-            yield from self._format("a history of agents' turns, which has no times")
+            yield from self.read_as("a history of agents' turns, which has no times")
             yield from self.items(history.convert(record, self.source), line, timed=False)
         elif chat.matches(record):
-            yield from self._format("a chat transcript, which has no times")
+            yield from self.read_as("a chat transcript, which has no times")
             yield from self.items(chat.convert(record), line, timed=False)
         elif chat.is_message(record) or (self._messages and "role" in record):
             self._messages_line = self._messages_line if self._messages else line
@@ -251,7 +155,7 @@ class Log:
             yield from self._event(record, line)
         else:
             keys = listed([quoted(key) for key in list(record)[:5]]) or "no keys"
-            raise BadInput(f"This record, with {keys}, is in no known format. {_KNOWN}")
+            raise BadInput(f"This record, with {keys}, is in no known format. {KNOWN}")
 
     def _end_conversation(self) -> Iterator[Item]:
         messages, self._messages = self._messages, []
@@ -269,7 +173,7 @@ class Log:
         event = entry.event
         items: list[Item] = [entry]
         if not zoned:
-            items += self._remark("Times with no zone were taken as UTC.")
+            items += self.remark("Times with no zone were taken as UTC.")
         if event.outcome is None and event.type == "executed" and "outcome" in entry.fields:
             word = quoted(entry.fields["outcome"])
             message = f'The outcome {word} is not "ok" or "error", so it was taken as unknown.'
@@ -297,11 +201,11 @@ class Log:
             del unseen[name]
         return fields
 
-    def _format(self, name: str) -> list[Remark]:
+    def read_as(self, name: str) -> list[Remark]:
         self.recognised = True
-        return self._remark(f"Read as {name}.")
+        return self.remark(f"Read as {name}.")
 
-    def _remark(self, message: str) -> list[Remark]:
+    def remark(self, message: str) -> list[Remark]:
         if message in self._said:
             return []
         self._said.add(message)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 
@@ -30,6 +30,12 @@ _RANKS = {
     type_: dict.fromkeys((None, *_OUTCOMES.get(type_, ())), RANKS.get(type_, 0))
     for type_ in native.TYPES
 }
+if TYPE_CHECKING:
+    _Type = str
+    _Outcome = str
+else:  # a known word is not made anew for each event, which saves time and memory
+    _Type = Literal[*native.TYPES]
+    _Outcome = Literal[*_OUTCOMES["reviewed"], *_OUTCOMES["executed"]]
 
 
 class _Fields(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -42,7 +48,7 @@ class _Fields(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     id: _Label
     key: _Label | None = None
     note: _Text | None = None
-    outcome: _Label | None = None
+    outcome: _Outcome | None = None
     parent: _Label | None = None
     reason: _Text | None = None
     result: _Text | None = None
@@ -53,7 +59,7 @@ class _Fields(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     text: _Text | None = None
     time: Annotated[datetime, msgspec.Meta(tz=True)]
     tokens: _Count | None = None
-    type: str
+    type: _Type
     version: _Label | None = None
 
 

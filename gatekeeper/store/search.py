@@ -14,7 +14,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from gatekeeper.rules import tags
 from gatekeeper.rules.states import PENDING
 from gatekeeper.rules.tags import Period
-from gatekeeper.store import tables
+from gatekeeper.store import bulk, tables
 from gatekeeper.store.tables.chain import log_blocks, log_tags
 
 BLOCK = 256  # so that a record's place in its block is one byte
@@ -27,7 +27,7 @@ c, b, t = tables.log.c, log_blocks.c, log_tags.c
 _FIRST_BLOCKS, _MOST_BLOCKS = 8, 512
 _MOST_HOLDERS = 20_000
 _POSTINGS = select(t.block, t.tag, t.in_chain, t.in_content).where(
-    t.block.in_(bindparam("blocks", expanding=True)), t.tag.in_(bindparam("tags", expanding=True))
+    bulk.among(t.block, "blocks"), bulk.among(t.tag, "tags")
 )
 
 
