@@ -48,7 +48,8 @@ async def traces(gate: Gate, sender: Sender, body: Body, *, protobuf: bool) -> b
     receipt = await _take(gate, sender, items)
     if not receipt.problems:
         return b"" if protobuf else b"{}"
-    why = f"{counted(len(receipt.problems), 'problem')}, such as: {receipt.problems[0].message}"
+    count = max(receipt.rejected, len(receipt.problems))  # only the first few are listed
+    why = f"{counted(count, 'problem')}, such as: {receipt.problems[0].message}"
     if not protobuf:
         partly = {"rejectedSpans": str(receipt.rejected), "errorMessage": why}
         return exact.dumps({"partialSuccess": partly})
