@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import os
 import shutil
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import for_code
 from filelock import FileLock
 
+from stack import cache
 from stack.postgres import free_port
 
 VERSION = "4.1.1"
@@ -167,8 +167,7 @@ def create_topics(
 
 
 def _jars() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache.absolute() / "gatekeeper" / f"kafka-{VERSION}"
+    return cache() / f"kafka-{VERSION}"
 
 
 def _run(failure: str, command: list[str], directory: Path) -> None:

@@ -1,13 +1,12 @@
 """Programs from conda-forge, kept outside the checkout. `python -m stack.programs` fetches all."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
 from filelock import FileLock
 
-from stack import kafka
+from stack import cache, kafka
 
 _VERSIONS = {"docker-compose": "5.5.1", "prometheus": "2.34.0"}
 
@@ -21,8 +20,7 @@ def find(name: str, package: str = "") -> Path | None:
     if found := shutil.which(name):
         return Path(found)
     package = package or f"{name}={_VERSIONS[name]}"
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    prefix = cache / "gatekeeper" / package.replace("=", "-")
+    prefix = cache() / package.replace("=", "-")
     program, whole = prefix / "bin" / name, prefix / "installed"
     if whole.exists():
         return program
