@@ -6,11 +6,15 @@ guarded function blocks its own thread or loop.
 
 import asyncio
 import atexit
+import contextlib
+import contextvars
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 T = TypeVar("T")
 
@@ -18,13 +22,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process, as threads do n
 
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
-    if (loop := _loops.get(os.getpid())) is None:
-        fresh = asyncio.new_event_loop()
-        if (loop := _loops.setdefault(os.getpid(), fresh)) is fresh:
-            threading.Thread(target=loop.run_forever, name="gatekeeper", daemon=True).start()
-        else:
-            fresh.close()
-    return asyncio.run_coroutine_threadsafe(work, loop)
+    return asyncio.run_coroutine_threadsafe(work, _background())
 
 
 def block_on(work: Coroutine[Any, Any, T]) -> T:
@@ -36,7 +34,64 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def wait_for(work: Coroutine[Any, Any, T]) -> T:
-    return await asyncio.wrap_future(submit(work))
+    """As `wrap_future(submit(work))`, which would switch threads twice for each of many calls."""
+    here, there = asyncio.get_running_loop(), _background()
+    ended, context = here.create_future(), contextvars.copy_context()
+    task: asyncio.Task[T]
+
+    def start() -> None:
+        nonlocal task
+        task = there.create_task(work, context=context)
+        task.add_done_callback(lambda _: ended.cancelled() or _post(here, end))
+
+    def end() -> None:
+        if not ended.cancelled():
+            ended.set_result(None)
+
+    _post(there, start)
+    try:
+        await ended
+    except asyncio.CancelledError:
+        _post(there, lambda: task.cancel())
+        raise
+    return task.result()
+
+
+def _background() -> asyncio.AbstractEventLoop:
+    if (loop := _loops.get(os.getpid())) is None:
+        fresh = asyncio.new_event_loop()
+        if (loop := _loops.setdefault(os.getpid(), fresh)) is fresh:
+            threading.Thread(target=loop.run_forever, name="gatekeeper", daemon=True).start()
+        else:
+            fresh.close()
+    return loop
+
+
+class _Mailbox:
+    """One loop's calls from other threads, in order. A burst of them wakes it once."""
+
+    def __init__(self) -> None:
+        self._calls: deque[Callable[[], object]] = deque()
+        self._due: list[bool] = []  # of the latest delivery: emptied as that begins
+
+    def post(self, loop: asyncio.AbstractEventLoop, call: Callable[[], object]) -> None:
+        self._calls.append(call)
+        if not self._due:
+            loop.call_soon_threadsafe(self._deliver, due := [True])
+            self._due = due  # only now, so that a Ctrl-C cannot leave one due that never comes
+
+    def _deliver(self, due: list[bool]) -> None:
+        due.clear()
+        while self._calls:
+            self._calls.popleft()()
+
+
+_mailboxes: WeakKeyDictionary[asyncio.AbstractEventLoop, _Mailbox] = WeakKeyDictionary()
+
+
+def _post(loop: asyncio.AbstractEventLoop, call: Callable[[], object]) -> None:
+    with contextlib.suppress(RuntimeError):  # it is closed, so whoever waited has gone
+        (_mailboxes.get(loop) or _mailboxes.setdefault(loop, _Mailbox())).post(loop, call)
 
 
 class Opened:
