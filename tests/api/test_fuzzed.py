@@ -96,6 +96,20 @@ def make_real(case, values):
         case.query["wait"] = 0  # or it would wait, as it was asked to
 
 
+def sound_case(gate, operation, name):
+    """For the routes whose fields must agree with each other, or with an effect's state."""
+    match name:
+        case "extend":
+            return operation.Case(path_parameters={"id": gate.pay(unique("A"))["id"]}, body={})
+        case "plan":
+            return operation.Case(query={"run": "undone"})
+        case "rewind":
+            return operation.Case(body={"run": "undone"})
+        case "erase":
+            return operation.Case(body={"values": ["ada@example.com"], "confirm": True})
+    return None
+
+
 def cases_of(operation):
     cases = []
     for mode in GenerationMode:
@@ -119,16 +133,22 @@ def test_every_answer_fits_the_document(gate, schema, name):
     cases = cases_of(operation)
     calls = [(role, cases[0]) for role in HOLDERS] + list(zip(cycle(allowed), cases[1:]))
 
+    def call(role, case):
+        token = {"Authorization": f"Bearer {gate.tokens[HOLDERS[role]]}"}
+        answer = case.call(gate.url, session, headers=token, timeout=PATIENCE_SECONDS)
+        case.validate_response(answer, checks=CHECKS)
+        if name in ("freeze", "rewind") and answer.status_code == 201:
+            for freeze in gate.get("/v1/freezes")["items"]:
+                gate.send("DELETE", f"/v1/freezes/{freeze['id']}")
+        return answer
+
     with requests.Session() as session:
         session.trust_env = False
+        if case := sound_case(gate, operation, name):
+            assert call(allowed[0], case).status_code in (200, 201)
         for role, case in calls:
             if role in allowed and chance.random() < 0.5:
                 make_real(case, real_values(gate, name, operation.path))
-            token = {"Authorization": f"Bearer {gate.tokens[HOLDERS[role]]}"}
-            answer = case.call(gate.url, session, headers=token, timeout=PATIENCE_SECONDS)
-            case.validate_response(answer, checks=CHECKS)
-            if name in ("freeze", "rewind") and answer.status_code == 201:
-                for freeze in gate.get("/v1/freezes")["items"]:
-                    gate.send("DELETE", f"/v1/freezes/{freeze['id']}")
+            call(role, case)
 
     assert "Traceback" not in gate.output
