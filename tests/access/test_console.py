@@ -49,14 +49,14 @@ PAGES = {
     "GET /ledger.csv": CALLS["ledger"],
     "POST /ledger/{id}/tick": CALLS["tick"],
     "GET /incidents": CALLS["incidents"],
-    "GET /incidents/{id}": CALLS["incident"],
+    "GET /incidents/{id}": CALLS["get_incident"],
     "GET /incidents/{id}/postmortem.html": CALLS["postmortem"],
     "GET /incidents/{id}/postmortem.md": CALLS["postmortem"],
     "GET /incidents/{id}/quarantine": (PEOPLE, an_incident),
     "POST /incidents/{id}/quarantine": (PEOPLE, an_incident),
     "GET /quarantines/{id}": (WATCHERS, CALLS["get_quarantine"][1]),
     "GET /findings": CALLS["findings"],
-    "GET /findings/{id}": CALLS["finding"],
+    "GET /findings/{id}": CALLS["get_finding"],
     "GET /log": (AUDIT, nothing),
 }
 # What answers with no token and no sign-in, besides the console's static files.
