@@ -45,7 +45,7 @@ def backlog(snapshot: Snapshot, actor: Actor, given: inputs.Backlog) -> views.Ba
     count, ids = effects.backlog(snapshot.connection, found, given.limit)
     snapshot.prefetch(ids)
     items = []
-    for effect in filter(None, map(snapshot.effect, ids)):
+    for effect in filter(None, map(snapshot.readable, ids)):
         change = life.advance(effect, lifted)
         if change.notices:  # the soonest that it can leave is if a notice arrives at once
             change = life.notice_delivered(change.effect, lifted, change.notices[0])

@@ -106,7 +106,7 @@ def weigh(change: Change, world: World, number: int, sighting: Sighting) -> Stat
         return State.FAILED
     pause_ms = max(backoff_ms(2 * number), delay_ms // _LOOK_UPS_IN_A_DELAY)
     next_ms = max(min(now_ms + pause_ms, sure_ms), now_ms)
-    _note(change, due_ms=next_ms, unclear=was.unclear - 1)
+    _note(change, due_ms=next_ms, unclear=max(was.unclear - 1, 0))  # it may be stored twice
     if wake_ms(change.effect) is not None:
         _note(change, wake_ms=_overdue_ms(next_ms, contract))
     return None

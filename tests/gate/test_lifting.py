@@ -78,6 +78,16 @@ def test_a_freeze_of_something_else_restarts_nothing(story, bank):
     assert len(bank.ledger) == 1
 
 
+def test_a_damaged_effect_does_not_hide_the_rest_of_the_backlog(story):
+    freeze = story.start().dana.freeze(reason="Hold on.")
+    damaged, sound = story.pay("A-1"), story.pay("A-2")
+    story.sql("UPDATE effects SET document = '{' WHERE id = :id", id=damaged.id)
+
+    backlog = story.call("backlog", id=freeze.id)
+
+    assert (backlog["count"], [effect["id"] for effect in backlog["items"]]) == (2, [sound.id])
+
+
 def test_the_backlog_says_what_lifting_would_do_and_does_none_of_it(gate, bank):
     rules = [
         {"when": "args.amount > 100", "hold": "5m"},

@@ -83,6 +83,12 @@ def test_not_found_is_asked_again_through_the_delay_and_wakes_nobody():
     assert (desk.it.read_back.unclear, desk.told) == (0, [])
 
 
+def test_an_answer_that_is_stored_twice_does_not_break_the_next():
+    desk = answer(look(in_doubt(), "not_found"), "not_found")  # its first commit seemed to fail
+
+    assert look(desk.wait(10_000), "unclear").timers.look_up_at_ms == WALL + 11_000
+
+
 def test_not_found_is_proof_only_from_a_look_up_that_began_after_the_delay():
     desk = in_doubt().wait(SURE_MS - 1)
     begin(desk)
