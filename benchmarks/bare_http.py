@@ -5,6 +5,7 @@ Its answers are a real gate's, so that the same bytes travel.
 
 import asyncio
 import contextlib
+import gc
 import json
 import sys
 
@@ -74,4 +75,5 @@ async def _serve(port, receiver_url, sample):
 
 
 if __name__ == "__main__":
+    gc.freeze()  # as `serve` does
     asyncio.run(_serve(int(sys.argv[1]), *sys.argv[2:]))
