@@ -42,7 +42,7 @@ async def wait_for(work: Coroutine[Any, Any, T]) -> T:
     def start() -> None:
         nonlocal task
         task = there.create_task(work, context=context)
-        task.add_done_callback(lambda _: ended.cancelled() or _post(here, end))
+        task.add_done_callback(lambda _: None if ended.cancelled() else _post(here, end))
 
     def end() -> None:
         if not ended.cancelled():

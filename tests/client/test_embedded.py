@@ -102,7 +102,7 @@ def test_importing_the_client_loads_no_server(tmp_path):
     )
 
     assert "gatekeeper.client.guard" in loaded
-    assert not {"sqlalchemy", "fastapi", "pydantic", "cel_expr_python"} & set(loaded)
+    assert not {"sqlalchemy", "starlette", "pydantic", "cel_expr_python"} & set(loaded)
 
 
 def test_a_call_in_a_thread_that_outlives_the_main_one_still_gives_its_receipt(tmp_path):
