@@ -8,7 +8,7 @@ from gatekeeper.client import loop
 from gatekeeper.gate import events
 from gatekeeper.gate.senders import Sender
 from gatekeeper.monitor import filing
-from gatekeeper.monitor.checks import duplicate
+from gatekeeper.monitor.checks import burst
 from gatekeeper.rules.access import Actor, Role
 from gatekeeper.rules.errors import Unauthenticated
 from tests.monitor.logs import PUBLISH, entries, tell
@@ -238,7 +238,7 @@ def test_an_event_that_breaks_the_gate_is_rejected_alone(gate, log, monkeypatch)
 def test_an_event_its_effect_and_its_findings_commit_together(gate, bank, log, monkeypatch):
     gate.start(mode="observe")
     log.pay("A-1")
-    monkeypatch.setattr(duplicate.Identity, "judge", lambda *_: 1 / 0)
+    monkeypatch.setattr(burst.Pace, "judge", lambda *_: 1 / 0)
     monkeypatch.setattr(
         events, "_commit", lambda s, *given: s.write(lambda tx: events.take(*given, tx))
     )
