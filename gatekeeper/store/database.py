@@ -1,8 +1,10 @@
 """Connections and transactions. With `bulk.py`, all that differs between the two databases."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import filelock
@@ -16,6 +18,7 @@ from gatekeeper.store.urls import SQLITE
 
 READERS = 4
 _PATIENCE_SECONDS = 10
+_POLL_SECONDS = 0.002
 _PURGE_PATIENCE_MS = 200
 _READ_ONLY = "25006"
 _MIGRATION_LOCK = 0x6761_7465  # any number will do, as long as every node takes the same
@@ -24,7 +27,7 @@ _MIGRATION_LOCK = 0x6761_7465  # any number will do, as long as every node takes
 class Database:
     def __init__(self, url: str) -> None:
         self._sqlite = url.startswith(SQLITE)
-        self._turn: AbstractContextManager[Any] = nullcontext()
+        self._turn: Callable[[], AbstractContextManager[None]] = nullcontext
         if self._sqlite:
             path = url.removeprefix(SQLITE)  # not parsed: a directory's name may hold ? or %
             self.name = path
@@ -32,7 +35,7 @@ class Database:
             self._path = os.path.abspath(path)
             self._file = _file_at(self._path)
             # Before 3.51.3, two processes that write and checkpoint at once can corrupt the WAL.
-            self._turn = filelock.FileLock(f"{path}.lock", _PATIENCE_SECONDS, poll_interval=0.002)
+            self._turn = partial(_locked, f"{self._path}.lock")
         else:
             parsed = make_url(url)
             self.name = f"{parsed.database} on {parsed.host or 'this machine'}"
@@ -41,7 +44,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """Commits on leaving, durably."""
-        with self._answering(), self._turn, self._engine.connect() as connection:
+        with self._answering(), self._turn(), self._engine.connect() as connection:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
@@ -78,7 +81,7 @@ class Database:
         """
         if not self._sqlite:
             return True
-        with self._answering(), self._turn, self._engine.connect() as connection:
+        with self._answering(), self._turn(), self._engine.connect() as connection:
             # No write can begin while this waits for readers.
             connection.exec_driver_sql(f"PRAGMA busy_timeout = {_PURGE_PATIENCE_MS}")
             try:
@@ -111,6 +114,24 @@ class Database:
         """SQLite would go on committing to a file that has been deleted, moved or replaced."""
         if self._sqlite and _file_at(self._path) != self._file:
             raise OSError("its file is not the one that was opened. Put that back, or restart.")
+
+
+@contextmanager
+def _locked(path: str) -> Iterator[None]:
+    """Not `FileLock`, whose bookkeeping is a quarter of a small transaction."""
+    file = os.open(path, os.O_CREAT | os.O_RDWR | getattr(os, "O_NOFOLLOW", 0), 0o666)
+    try:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not filelock.lock_descriptor(file, blocking=False):
+            if time.monotonic() > deadline:
+                raise OSError(f"another process has held {path} for {_PATIENCE_SECONDS} s.")
+            time.sleep(_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            filelock.unlock_descriptor(file)  # closing would not, if a fork has copied it
+    finally:
+        os.close(file)
 
 
 def _file_at(path: str) -> tuple[int, int] | None:

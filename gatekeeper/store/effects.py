@@ -176,8 +176,8 @@ def due(connection: Connection, now: Moment, most: int) -> list[str]:
 
 def next_due(connection: Connection) -> tuple[int | None, int | None, bool]:
     """The earliest timer on each clock, and whether any attempt has yet to be settled."""
-    wall_ms, gate_ms, unsettled = connection.execute(_NEXT_DUE).one()
-    return wall_ms, gate_ms, bool(unsettled)
+    row: Any = connection.execute(_NEXT_DUE).one()
+    return row[0], row[1], bool(row[2])
 
 
 def to_look_up(connection: Connection, destination: str, most: int) -> list[tuple[str, int]]:

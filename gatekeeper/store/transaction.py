@@ -258,7 +258,7 @@ class Transaction(Snapshot):
     def asked_for_after(self, effect: Effect) -> list[Effect]:
         """Later effects that stand, and are or look like the same act."""
         ids = effects.standing_successors(self.flush(), effect)
-        return [later for id_ in ids if (later := self.effect(id_))]
+        return [later for id_ in ids if (later := self.readable(id_))]
 
     def drop_parcel(self, id_: str) -> None:
         self._dropped_parcels.append(id_)

@@ -86,7 +86,7 @@ class Disk(Database):
 
     def __init__(self, url):
         super().__init__(url)
-        self._turn = contextlib.nullcontext()  # the file lock is for other processes
+        self._turn = contextlib.nullcontext  # the file lock is for other processes
         self.faults = []  # for each of the next commits: "refused", "unconfirmed" or None
         self.transactions = 0
 

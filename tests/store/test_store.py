@@ -8,6 +8,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from filelock import FileLock
 from sqlalchemy import event, exc, text
 
 from gatekeeper import BadInput, Unavailable
@@ -362,3 +363,16 @@ def test_a_whole_life_scans_no_table_that_grows(tmp_path, bank):
     assert [
         plan for plan in plans if plan.startswith(("SCAN effects", "SCAN log", "SCAN outbox"))
     ] == []
+
+
+def test_a_write_to_sqlite_gives_up_on_a_lock_that_another_process_keeps(story, monkeypatch):
+    story.start()
+    monkeypatch.setattr("gatekeeper.store.database._PATIENCE_SECONDS", 0)
+
+    with (
+        FileLock(story.database.removeprefix("sqlite:///") + ".lock"),
+        pytest.raises(Unavailable, match="another process has held"),
+    ):
+        story.pay()
+
+    assert not story.pay().duplicate
