@@ -28,8 +28,12 @@ def pay_ada(story, invoice="A-7", amount=500, **more):
 
 def tables_with(story, word):
     """Each row is made a tuple, since a row's own `repr` cuts long values short."""
-    dumps = {name: map(tuple, story.sql(f"SELECT * FROM {name}")) for name in METADATA.tables}
-    return {name for name, rows in dumps.items() if word in str(list(rows)).lower()}
+    with story.behind_its_back() as connection:
+        dumps = {
+            name: [*map(tuple, connection.exec_driver_sql(f"SELECT * FROM {name}"))]
+            for name in METADATA.tables
+        }
+    return {name for name, rows in dumps.items() if word in str(rows).lower()}
 
 
 def files_with(story, word):

@@ -1,5 +1,6 @@
 """A real gate on a fake clock, with a real bank behind it, and the people of every story."""
 
+from contextlib import closing, contextmanager
 from datetime import timedelta
 
 from sqlalchemy import text
@@ -99,11 +100,12 @@ class Story:
         return self.call("log", limit=1000, **({"effect": effect.id} if effect else {}))["items"]
 
     def sql(self, statement, **values):
-        """Behind the gate's back."""
-        database = Database(self._opened)
-        try:
-            with database.write() as connection:
-                result = connection.execute(text(statement), values)
-                return result.all() if result.returns_rows else None
-        finally:
-            database.close()
+        with self.behind_its_back() as connection:
+            result = connection.execute(text(statement), values)
+            return result.all() if result.returns_rows else None
+
+    @contextmanager
+    def behind_its_back(self):
+        """A transaction on a connection that is not the gate's."""
+        with closing(Database(self._opened)) as database, database.write() as connection:
+            yield connection
