@@ -94,6 +94,12 @@ def standing(effect: Effect, time: Times) -> Standing:
     return Standing(effect, headline, tags, "leaves in", "calm", left_ms)
 
 
+def _hides_something(effect: Effect) -> bool:
+    """JSON spells control characters out. Line breaks and tabs are ordinary."""
+    spelt = exact.dumps(effect.args).decode().replace("\\\\", "")
+    return not all(map(is_visible, set(spelt))) or any(f"\\{c}" in spelt for c in "ubf")
+
+
 def _tags(effect: Effect) -> Iterator[Tag]:
     if effect.unreached:
         yield Tag(f"Could not reach {listed(effect.unreached)}", "bad", "warn")
@@ -107,7 +113,7 @@ def _tags(effect: Effect) -> Iterator[Tag]:
         yield Tag("An undo", "plain", "rewind")
     if effect.twin or effect.repeat_of:
         yield Tag("A repeat" if effect.repeat_of else "Look-alike", "warn", "twin")
-    if not all(map(is_visible, set(exact.dumps(effect.args).decode()))):
+    if _hides_something(effect):
         yield Tag("Invisible characters", "warn", "search")
     if effect.revised_by:
         yield Tag(f"Revised by {effect.revised_by[-1]}", "plain", "edit")

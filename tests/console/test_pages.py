@@ -263,6 +263,14 @@ def test_what_a_link_puts_in_a_form_has_nothing_invisible(office):
     assert 'value="bill\\u200bing"' in page.text
 
 
+def test_the_queue_marks_arguments_that_hide_something(office):
+    dana = office.open().signed_in()
+    for n, note in enumerate(["a\x1b[2J", "a\u200b", "a\b", "two\nlines", "C:\\users"]):
+        office.pay(f"A-{n}", note=note)
+
+    assert words(dana.get("/console/")).count("Invisible characters") == 3
+
+
 def test_an_approver_has_no_log(office):
     dana = office.open().signed_in()
 
