@@ -17,20 +17,19 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 statements.share_between_engines()
 
-LONGEST = ("test_storm.py", "test_local.py")
-
-
 ONLY_IN_FULL = set((Path(__file__).parent / "support/only_in_full.txt").read_text().splitlines())
-ON_POSTGRESQL_TOO = 3  # of each file's stories, unless the run is full
+ALL_ON_POSTGRESQL = ("store", "gate", "processes")  # the folders about the promises themselves
+ON_POSTGRESQL_TOO = 3  # of each other file's stories, unless the run is full
+MOSTLY_WAITING = ("streams", "stack", "drill", "processes")
 
 
 def pytest_collection_modifyitems(config, items):
-    """The longest tests go first, so that no process is left idle at the end."""
+    """Tests that wait for real time go first, so that others are left to keep the cores busy."""
     if size(config.args_source is not pytest.Config.ArgsSource.ARGS, full=False):
         left_out = set(_left_to_the_full_run(items))
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [item for item in items if item not in left_out]
-    items.sort(key=lambda item: item.path.name not in LONGEST)
+    items.sort(key=lambda item: item.path.parent.name not in MOSTLY_WAITING)
 
 
 def _left_to_the_full_run(items):
@@ -40,8 +39,8 @@ def _left_to_the_full_run(items):
         params = item.callspec.params if hasattr(item, "callspec") else {}
         if item.nodeid.partition("[")[0] in ONLY_IN_FULL:
             yield item
-        elif params.get("database") == "postgresql" and item.path.parent.name != "store":
-            on_postgresql[item.path] += 1
+        elif params.get("database") == "postgresql":
+            on_postgresql[item.path] += item.path.parent.name not in ALL_ON_POSTGRESQL
             if on_postgresql[item.path] > ON_POSTGRESQL_TOO:
                 yield item
 
