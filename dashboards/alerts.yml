@@ -88,8 +88,8 @@ groups:
         # A run that ended over its budget stays over it, so only one that still spends counts.
         expr: >-
           max by (job, action, per) (
-            gatekeeper_tokens_spent > gatekeeper_tokens_authorized
-            and delta(gatekeeper_tokens_spent[10m]) > 0
+            gatekeeper_model_tokens_spent > gatekeeper_model_tokens_authorized
+            and delta(gatekeeper_model_tokens_spent[10m]) > 0
           )
         labels: {severity: warning}
         annotations:
@@ -97,7 +97,7 @@ groups:
           runbook_url: dashboards/runbooks.md#gatekeepertokenspastbudget
 
       - alert: GatekeeperModelMadeKeys
-        expr: sum by (job, action) (increase(gatekeeper_keys_total{origin="model"}[1h])) > 0
+        expr: sum by (job, action) (increase(gatekeeper_idempotency_keys_total{origin="model"}[1h])) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.action }} was executed under a key that the gate did not issue."

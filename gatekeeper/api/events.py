@@ -7,7 +7,7 @@ from gatekeeper.api.bodies import Body
 from gatekeeper.gate.gate import Gate
 from gatekeeper.gate.senders import Sender
 from gatekeeper.monitor.event import Entry, Problem
-from gatekeeper.monitor.views import Flaw, Receipt
+from gatekeeper.monitor.views import EventProblem, EventReceipt
 from gatekeeper.readers.mapping import FieldMapping
 from gatekeeper.rules import exact
 from gatekeeper.rules.errors import BadInput
@@ -23,7 +23,7 @@ async def events(
     body: Body,
     headers: Mapping[str, str],
     formats: Sequence[FieldMapping],
-) -> Receipt:
+) -> EventReceipt:
     """The good events of a body are stored whatever is wrong with the rest."""
     items = await body.read_packed(
         lambda raw: readers.read_bytes(raw, sender.source, formats, headers)
@@ -60,11 +60,17 @@ async def traces(gate: Gate, sender: Sender, body: Body, *, protobuf: bool) -> b
     return encoded
 
 
-async def _take(gate: Gate, sender: Sender, items: list[Entry | Problem]) -> Receipt:
+async def _take(gate: Gate, sender: Sender, items: list[Entry | Problem]) -> EventReceipt:
     entries = [item for item in items if isinstance(item, Entry)]
     ingested = await gate.ingest(sender, entries)
-    lost = [Flaw(item.line, item.message) for item in items if isinstance(item, Problem)]
-    lost += [Flaw(entries[note.index].event.line, note.message) for note in ingested.rejected]
-    kept = [Flaw(entries[note.index].event.line, note.message) for note in ingested.unchecked]
+    lost = [EventProblem(item.line, item.message) for item in items if isinstance(item, Problem)]
+    lost += [
+        EventProblem(entries[note.index].event.line, note.message) for note in ingested.rejected
+    ]
+    kept = [
+        EventProblem(entries[note.index].event.line, note.message) for note in ingested.unchecked
+    ]
     problems = (lost + kept)[:_LISTED_PROBLEMS]
-    return Receipt(ingested.accepted, ingested.duplicates, len(lost), problems, ingested.effects)
+    return EventReceipt(
+        ingested.accepted, ingested.duplicates, len(lost), problems, ingested.effects
+    )

@@ -6,7 +6,7 @@ from importlib.metadata import version
 import msgspec
 
 from gatekeeper.gate.gate import OPERATIONS, Operation
-from gatekeeper.monitor.views import Receipt
+from gatekeeper.monitor.views import EventReceipt
 from gatekeeper.routes import EVENTS, METRICS, ROUTES, TRACES, Route
 from gatekeeper.rules import views
 from gatekeeper.rules.exact import Args
@@ -27,7 +27,7 @@ def document() -> Args:
     paths: Args = {}
     for name, route in ROUTES.items():
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(name, route)
-    stored = {"description": "Committed.", "content": _content("application/json", Receipt)}
+    stored = {"description": "Committed.", "content": _content("application/json", EventReceipt)}
     paths[EVENTS.path] = {"post": _guarded("events", EVENTS, {"200": stored}) | _body(_EVENTS)}
     otlp = {"description": "An ExportTraceServiceResponse.", "content": _any_of(_OTLP)}
     paths[TRACES.path] = {"post": _guarded("traces", TRACES, {"200": otlp}) | _body(_OTLP)}
@@ -103,7 +103,7 @@ def _probe(name: str, summary: str) -> Args:
 
 
 def _schemas() -> Args:
-    answers = [views.Problem, Receipt, *(operation.gives for operation in OPERATIONS.values())]
+    answers = [views.Problem, EventReceipt, *(operation.gives for operation in OPERATIONS.values())]
     _, schemas = msgspec.json.schema_components(answers, ref_template=_SCHEMAS + "{name}")
     for operation in OPERATIONS.values():
         schemas = operation.takes.model_json_schema().get("$defs", {}) | schemas

@@ -11,7 +11,7 @@ from gatekeeper.console.desk import REFUSALS, Desk, download, go_to
 from gatekeeper.rules import limits
 from gatekeeper.rules.errors import BadInput, Conflict, GatekeeperError
 from gatekeeper.rules.rewind import Why
-from gatekeeper.rules.rewind_views import Entry
+from gatekeeper.rules.rewind_views import LedgerEntry
 from gatekeeper.rules.spreadsheet import csv_text
 
 _ENTRIES = 50
@@ -38,7 +38,7 @@ async def tick(desk: Desk) -> Response:
     try:
         if not (note := desk.form.get("note", "").strip()):
             raise BadInput("Nothing was ticked off. Say how it was put right.")
-        entry: Entry = await desk.call("tick", id=desk.id, note=note)
+        entry: LedgerEntry = await desk.call("tick", id=desk.id, note=note)
     except REFUSALS as refusal:
         return await show(desk, refusal)
     if entry.closed_by != desk.actor.name:
@@ -48,17 +48,17 @@ async def tick(desk: Desk) -> Response:
 
 
 async def export(desk: Desk) -> Response:
-    entries: list[Entry] = []
+    entries: list[LedgerEntry] = []
     cursor = "0"
     while cursor:
         page = await desk.call("ledger", **_only(desk), cursor=cursor, limit=limits.PAGE_ITEMS)
         entries += page.items
         cursor = page.next
-    text = await asyncio.to_thread(csv_text, Entry.__struct_fields__, map(astuple, entries))
+    text = await asyncio.to_thread(csv_text, LedgerEntry.__struct_fields__, map(astuple, entries))
     return download("ledger.csv", "text/csv", text)
 
 
-def failures_first(entries: Iterable[Entry]) -> list[Entry]:
+def failures_first(entries: Iterable[LedgerEntry]) -> list[LedgerEntry]:
     """The plan told of the others, but promised that these would be undone."""
     return sorted(entries, key=lambda entry: entry.why not in _FAILURES)
 

@@ -112,7 +112,7 @@ def _asking_for(scope: rewind_views.Scope) -> dict[str, str]:
 
 def _with_undos(
     desk: Desk, found: rewind_views.Plan
-) -> list[tuple[rewind_views.Step, Standing | None]]:
+) -> list[tuple[rewind_views.RewindStep, Standing | None]]:
     return [(step, standing(step.undo, desk.time) if step.undo else None) for step in found.steps]
 
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gatekeeper.gate import effects, inputs
 from gatekeeper.gate.senders import Voice
 from gatekeeper.monitor.event import US_PER_MS, Entry
-from gatekeeper.monitor.views import Answer
+from gatekeeper.monitor.views import RequestAnswer
 from gatekeeper.rules import present, views
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.errors import BadInput, GatekeeperError
@@ -14,7 +14,7 @@ from gatekeeper.rules.times import format_duration
 from gatekeeper.store.transaction import Transaction
 
 
-def answer(tx: Transaction, voice: Voice, entry: Entry) -> Answer | None:
+def answer(tx: Transaction, voice: Voice, entry: Entry) -> RequestAnswer | None:
     """Do what the event asks, if it asks for anything, by the command that HTTP would run."""
     event = entry.event
     try:
@@ -25,7 +25,7 @@ def answer(tx: Transaction, voice: Voice, entry: Entry) -> Answer | None:
         else:
             return None
     except GatekeeperError as no:
-        return Answer(
+        return RequestAnswer(
             event=event.id,
             source=voice.source,
             effect=no.details.get("id"),
@@ -33,7 +33,7 @@ def answer(tx: Transaction, voice: Voice, entry: Entry) -> Answer | None:
             code=no.code,
             message=no.message,
         )
-    return Answer(
+    return RequestAnswer(
         event=event.id,
         source=voice.source,
         effect=given.id,
@@ -43,7 +43,7 @@ def answer(tx: Transaction, voice: Voice, entry: Entry) -> Answer | None:
     )
 
 
-def again(tx: Transaction, voice: Voice, first: Answer) -> Answer:
+def again(tx: Transaction, voice: Voice, first: RequestAnswer) -> RequestAnswer:
     """The answer to an event that was delivered again, brought up to date."""
     effect = tx.effect(first.effect) if first.effect and first.code is None else None
     if effect is None or voice.holder is None:

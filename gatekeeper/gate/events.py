@@ -12,7 +12,7 @@ from gatekeeper.monitor.containment import Containment
 from gatekeeper.monitor.event import CHECKED, US_PER_MS, Entry
 from gatekeeper.monitor.filing import Filer, call_of
 from gatekeeper.monitor.finding import Finding
-from gatekeeper.monitor.views import Answer
+from gatekeeper.monitor.views import RequestAnswer
 from gatekeeper.rules import exact
 from gatekeeper.rules.change import Record
 from gatekeeper.rules.errors import GatekeeperError, TooLarge
@@ -48,7 +48,7 @@ class Ingested:
     duplicates: int = 0
     rejected: list[Note] = field(default_factory=list)  # not stored
     unchecked: list[Note] = field(default_factory=list)  # stored, but of no use to some check
-    effects: list[Answer] = field(default_factory=list)
+    effects: list[RequestAnswer] = field(default_factory=list)
 
     def add(self, other: "Ingested") -> None:
         self.accepted += other.accepted

@@ -93,20 +93,22 @@ OPERATIONS = {
     "rewinds": Operation(inputs.Page, rewind_views.RewindPage, rewinds.list_, "read"),
     "get_rewind": Operation(rewinds.Read, rewind_views.Rewind, rewinds.get, "read"),
     "ledger": Operation(ledger.Listed, rewind_views.Ledger, ledger.list_, "read"),
-    "tick": Operation(ledger.Ticked, rewind_views.Entry, ledger.tick, "write"),
+    "tick": Operation(ledger.Ticked, rewind_views.LedgerEntry, ledger.tick, "write"),
     "findings": Operation(inputs.Findings, monitor.FindingPage, incidents.list_findings, "read"),
     "get_finding": Operation(inputs.One, monitor.Finding, incidents.get_finding, "read"),
     "incidents": Operation(inputs.Incidents, monitor.IncidentPage, incidents.list_, "read"),
     "get_incident": Operation(inputs.One, monitor.Incident, incidents.get, "read"),
     "postmortem": Operation(postmortems.Asked, postmortems.Postmortem, postmortems.write, "read"),
-    "quarantine": Operation(quarantines.Asked, quarantines.Begun, quarantines.begin, "long"),
+    "quarantine": Operation(
+        quarantines.Asked, quarantines.BegunQuarantine, quarantines.begin, "long"
+    ),
     "quarantines": Operation(
         quarantines.Listed, quarantines.QuarantinePage, quarantines.list_, "read"
     ),
     "get_quarantine": Operation(inputs.One, quarantines.Quarantine, quarantines.get, "read"),
     "log": Operation(inputs.Log, views.LogPage, queries.read_log, "read"),
     "search": Operation(search.Search, views.LogPage, search.page, "read", tabular=True),
-    "ask": Operation(questions.Asked, questions.Answers, questions.answer, "read", tabular=True),
+    "ask": Operation(questions.Asked, questions.AnswerPage, questions.answer, "read", tabular=True),
     "erase": Operation(erasures.Asked, erasures.Erasure, erasures.erase, "long"),
     "reload": Operation(loading.Asked, loading.Reloaded, lambda *_: None, "reload"),
     "report": Operation(report.Period, Report, report.report, "read"),

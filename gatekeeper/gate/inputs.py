@@ -63,6 +63,10 @@ class Input(Model):
             raise BadInput(f"The request is not valid: {' '.join(mistakes)}") from None
 
 
+# Text to its callers, as `next` is, so that what it holds can change.
+Cursor = Annotated[int, Field(ge=0, lt=2**63), WithJsonSchema({"type": "string"})]
+
+
 class One(Input):
     id: Line
 
@@ -80,7 +84,7 @@ class Get(One):
 
 
 class Page(Input):
-    cursor: int = Field(default=0, ge=0, lt=2**63, description="The `next` of the page before.")
+    cursor: Cursor = Field(default_factory=int, description="The `next` of the page before.")
     limit: int = Field(default=100, ge=1, le=limits.PAGE_ITEMS)
 
 

@@ -45,7 +45,7 @@ def list_(snapshot: Snapshot, _: Actor, given: Listed) -> rewind_views.Ledger:
     return rewind_views.Ledger([_view(snapshot, row) for row in page], after)
 
 
-def tick(tx: Transaction, actor: Actor, given: Ticked) -> rewind_views.Entry:
+def tick(tx: Transaction, actor: Actor, given: Ticked) -> rewind_views.LedgerEntry:
     if (row := ledger.entry(tx.flush(), given.id)) is None:
         raise NotFound(f"{quoted(given.id)} is not in the ledger.")
     if row.closed_seq is None:
@@ -67,14 +67,14 @@ def _under_way(snapshot: Snapshot, effect: Effect | None) -> Effect | None:
     return undo if undo and (undo.pending or undo.state is State.SENDING) else None
 
 
-def _view(snapshot: Snapshot, row: Row[Any]) -> rewind_views.Entry:
+def _view(snapshot: Snapshot, row: Row[Any]) -> rewind_views.LedgerEntry:
     closing = acts.record_at(snapshot, row.closed_seq) if row.closed_seq else {"content": {}}
     effect = snapshot.readable(row.about)
     words = masking.secret_words(effect, snapshot.world.rulebook) if effect else []
     detail = acts.record_at(snapshot, row.seq)["content"].get("reason")
     if undo := _under_way(snapshot, effect):
         detail = f"its undo {undo.id} is under way: do nothing by hand unless that fails"
-    return rewind_views.Entry(
+    return rewind_views.LedgerEntry(
         **acts.described(snapshot, row.about),
         why=Why(row.why),
         detail=detail,

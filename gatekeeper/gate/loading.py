@@ -26,13 +26,13 @@ class Asked(inputs.Input):
     )
 
 
-class Changed(Struct, frozen=True):
+class ChangedNames(Struct, frozen=True):
     added: list[str]
     changed: list[str]
     removed: list[str]
 
     @classmethod
-    def between(cls, old: Mapping[str, object], new: Mapping[str, object]) -> "Changed":
+    def between(cls, old: Mapping[str, object], new: Mapping[str, object]) -> "ChangedNames":
         changed = sorted(key for key in old.keys() & new.keys() if old[key] != new[key])
         return cls(sorted(new.keys() - old.keys()), changed, sorted(old.keys() - new.keys()))
 
@@ -45,8 +45,8 @@ class Reloaded(Struct, frozen=True):
     """`policies` are by action, for the whole gate. `settings` are by key, for this `node`."""
 
     node: str
-    policies: Changed
-    settings: Changed
+    policies: ChangedNames
+    settings: ChangedNames
     warnings: list[str]
 
 
@@ -85,8 +85,8 @@ def load(
     _refuse_what_was_not_meant(tx, rulebook, occasion)
     now = _keyed(settings, tx)
     was = admin.setting_digests(tx.connection) if before is None else _keyed(before, tx)
-    policies = Changed.between(_actions(tx.world.rulebook), _actions(rulebook))
-    changed = Changed.between(was, now)
+    policies = ChangedNames.between(_actions(tx.world.rulebook), _actions(rulebook))
+    changed = ChangedNames.between(was, now)
     install(tx, rulebook, occasion.by)
     if policies.keys or changed.keys or occasion.how != "start":
         admin.keep_setting_digests(tx.connection, now)
@@ -115,7 +115,7 @@ def is_in_force(rulebook: Rulebook, snapshot: Snapshot) -> bool:
 def other_than_last_loaded(settings: Mapping[str, str], snapshot: Snapshot) -> list[str]:
     """The keys in which `settings` differ from what was last loaded, by any node."""
     last = admin.setting_digests(snapshot.connection)
-    return Changed.between(last, _keyed(settings, snapshot)).keys
+    return ChangedNames.between(last, _keyed(settings, snapshot)).keys
 
 
 def _refuse_what_was_not_meant(tx: Transaction, new: Rulebook, occasion: Occasion) -> None:

@@ -14,7 +14,12 @@ from gatekeeper.monitor.dossier import Case, Clue
 from gatekeeper.monitor.event import EARLIEST_US, LATEST_US
 from gatekeeper.monitor.finding import Finding
 from gatekeeper.monitor.quarantine import QuarantinedSubject, Standing
-from gatekeeper.monitor.quarantine_views import Begun, Quarantine, QuarantinePage, subject_view
+from gatekeeper.monitor.quarantine_views import (
+    BegunQuarantine,
+    Quarantine,
+    QuarantinePage,
+    subject_view,
+)
 from gatekeeper.rules import limits
 from gatekeeper.rules.access import Actor
 from gatekeeper.rules.change import Record
@@ -28,7 +33,16 @@ from gatekeeper.store.quarantines import Filter, Head
 from gatekeeper.store.store import Store
 from gatekeeper.store.transaction import Snapshot, Transaction
 
-__all__ = ["Asked", "Begun", "Listed", "Quarantine", "QuarantinePage", "begin", "get", "list_"]
+__all__ = [
+    "Asked",
+    "BegunQuarantine",
+    "Listed",
+    "Quarantine",
+    "QuarantinePage",
+    "begin",
+    "get",
+    "list_",
+]
 
 # A stop waits for at most one transaction, so this bounds how long.
 _AT_ONCE = 100
@@ -68,7 +82,7 @@ class _Plan:
         self.new = [finding for finding in named if finding.id not in known]
 
 
-async def begin(store: Store, actor: Actor, given: Asked) -> Begun:
+async def begin(store: Store, actor: Actor, given: Asked) -> BegunQuarantine:
     """If it is cut short, what was committed stands, and asking again does the rest."""
     if given.preview:
         return await store.read(partial(_preview, given.incident))
@@ -168,7 +182,7 @@ def _subjects(snapshot: Snapshot, plan: _Plan, found: list[Finding]) -> list[Qua
     return [quarantine.begin(plan.id, finding, past, mandatory, now_ms) for finding in found]
 
 
-def _preview(incident: str, snapshot: Snapshot) -> Begun:
+def _preview(incident: str, snapshot: Snapshot) -> BegunQuarantine:
     plan = _Plan(incident, snapshot)
     planned = _subjects(snapshot, plan, plan.new)
     return _begun(plan, planned, len(planned), snapshot)
@@ -176,10 +190,10 @@ def _preview(incident: str, snapshot: Snapshot) -> Begun:
 
 def _begun(
     plan: _Plan, planned: Collection[QuarantinedSubject], added: int, snapshot: Snapshot
-) -> Begun:
+) -> BegunQuarantine:
     head = quarantines.by_id(snapshot.connection, plan.id)
     present = quarantines.subjects_of(snapshot.connection, plan.id, Filter())
-    return Begun(
+    return BegunQuarantine(
         id=plan.id,
         incident=plan.incident,
         action=plan.action,

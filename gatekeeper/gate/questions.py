@@ -31,7 +31,7 @@ class Asked(Scope):
     about: inputs.Label | None = Field(default=None, description="The effect, key or event.")
 
 
-class Answers(Struct, frozen=True):
+class AnswerPage(Struct, frozen=True):
     """`answer` is in plain words. Each of the `items` has the `columns`, in that order."""
 
     question: str
@@ -41,7 +41,7 @@ class Answers(Struct, frozen=True):
     next: str | None
 
 
-def answer(snapshot: Snapshot, _: Actor, given: Asked) -> Answers:
+def answer(snapshot: Snapshot, _: Actor, given: Asked) -> AnswerPage:
     _check(given)
     finder, form, cursor = Finder(snapshot), FORMS[given.id], None
     if given.id is Question.APPROVED:
@@ -59,7 +59,7 @@ def answer(snapshot: Snapshot, _: Actor, given: Asked) -> Answers:
             said = tally(given.id, rows, whole=whole)
     columns = form.columns.split()
     items = [{name: row.get(name) for name in columns} for row in rows]
-    return Answers(form.words, said, columns, items, cursor)
+    return AnswerPage(form.words, said, columns, items, cursor)
 
 
 def _check(given: Asked) -> None:

@@ -127,7 +127,7 @@ def _foreseen(snapshot: Snapshot, actor: Actor, effect: Effect) -> Effect:
     )
 
 
-def _stored_step_view(snapshot: Snapshot, actor: Actor, row: Row[Any]) -> rewind_views.Step:
+def _stored_step_view(snapshot: Snapshot, actor: Actor, row: Row[Any]) -> rewind_views.RewindStep:
     step = Step(Fate(row.fate), row.why and Why(row.why))
     if step.why and (entry := ledger.entry(snapshot.connection, row.about)):
         detail = acts.record_at(snapshot, entry.seq)["content"].get("reason")
@@ -137,9 +137,9 @@ def _stored_step_view(snapshot: Snapshot, actor: Actor, row: Row[Any]) -> rewind
 
 def _step_view(
     snapshot: Snapshot, actor: Actor, about: str, step: Step, undo: Effect | None
-) -> rewind_views.Step:
+) -> rewind_views.RewindStep:
     view = present.effect_view(actor, undo, snapshot.world) if undo else None
-    return rewind_views.Step(**acts.described(snapshot, about), **asdict(step), undo=view)
+    return rewind_views.RewindStep(**acts.described(snapshot, about), **asdict(step), undo=view)
 
 
 def _view(snapshot: Snapshot, found: Rewind) -> rewind_views.Rewind:

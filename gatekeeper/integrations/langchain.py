@@ -40,8 +40,8 @@ class GatekeeperMiddleware(AgentMiddleware[Any, Any, Any]):
     """Gates an agent's tools, and reports its tool calls, token usage and restores.
 
     `tools` is `{"tool name": "action"}`, or a list where the two are the same. A held call waits
-    `wait` seconds, or with None until it is decided, before it interrupts the graph. Left out,
-    `wait` is 0 where there is a checkpointer, and None where there is none.
+    `wait` seconds, or with None until it is decided, before it interrupts the graph.
+    "auto" is 0 where there is a checkpointer, and None where there is none.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class GatekeeperMiddleware(AgentMiddleware[Any, Any, Any]):
         client: AnyClient,
         tools: Tools,
         *,
-        wait: Wait = ...,
+        wait: Wait = "auto",
     ) -> None:
         self._actions = actions_of(tools)
         self._client, self._wait = client, wait

@@ -66,7 +66,7 @@ class Quarantine(Struct, frozen=True, kw_only=True):
     subjects: list[QuarantinedSubject] | None
 
 
-class Begun(Quarantine, frozen=True, kw_only=True):
+class BegunQuarantine(Quarantine, frozen=True, kw_only=True):
     """`without_subject` counts the findings that were left out, since they name no subject."""
 
     added: int

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from gatekeeper.monitor.containment import Containment
 from gatekeeper.monitor.event import Event
 from gatekeeper.monitor.finding import Finding, shown
-from gatekeeper.monitor.views import Step, moment
+from gatekeeper.monitor.views import TimelineStep, moment
 from gatekeeper.rules.text import listed, visible
 
 
@@ -16,12 +16,12 @@ def steps(
     last: Finding,
     closed: Containment | None,
     hide: Callable[[str], str],
-) -> list[Step]:
+) -> list[TimelineStep]:
     """`hide` takes the secrets out of a note."""
-    rows: list[Step] = []
+    rows: list[TimelineStep] = []
 
     def add(time_us: int, kind: str, text: str, event: str | None) -> None:
-        rows.append(Step(moment(time_us, first.timed), kind, text, event))
+        rows.append(TimelineStep(moment(time_us, first.timed), kind, text, event))
 
     for event in context:
         what = f"{shown(event.agent)} {shown(event.type)}" if event.agent else shown(event.type)

@@ -45,7 +45,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     withdrawn: bool
 
 
-class Step(Struct, frozen=True):
+class TimelineStep(Struct, frozen=True):
     """A row of a timeline. `kind` is event, trigger, first_finding, last_finding or contained."""
 
     time: datetime | None
@@ -69,7 +69,7 @@ class Incident(Struct, frozen=True, kw_only=True):
     contained_by: str | None
     finding_count: int
     findings: list[str]  # the ids of the first hundred
-    timeline: list[Step]
+    timeline: list[TimelineStep]
 
 
 class FindingPage(Struct, frozen=True):
@@ -82,7 +82,7 @@ class IncidentPage(Struct, frozen=True):
     next: str | None
 
 
-class Answer(Struct, frozen=True, kw_only=True):
+class RequestAnswer(Struct, frozen=True, kw_only=True):
     """What the gate did about an event that asked for something. `code` says why it did not."""
 
     event: str
@@ -94,21 +94,21 @@ class Answer(Struct, frozen=True, kw_only=True):
     message: str
 
 
-class Flaw(Struct, frozen=True):
+class EventProblem(Struct, frozen=True):
     """A part of a body that was not stored, or that a check could not use."""
 
     line: int
     message: str
 
 
-class Receipt(Struct, frozen=True):
+class EventReceipt(Struct, frozen=True):
     """How a body of events was taken. All that it counts is committed."""
 
     accepted: int
     duplicates: int
     rejected: int
-    problems: list[Flaw]  # the first hundred, those that were not stored first
-    effects: list[Answer]
+    problems: list[EventProblem]  # the first hundred, those that were not stored first
+    effects: list[RequestAnswer]
 
 
 def moment(time_us: int, timed: bool = True) -> datetime | None:

@@ -34,6 +34,7 @@ KNOWN = (
 
 _REMARKS = 30
 _REQUIRED = frozenset(native.REQUIRED)
+_OWN_RECORD = frozenset({"seq", "prev", "hash", "gate_ms"})
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,9 @@ class Log:
         elif isinstance(events := names.get("events"), list) and required < 2:
             for place, event in enumerate(events, 1):
                 yield from self.record(event, line, place)
+        elif record.keys() >= _OWN_RECORD:
+            fix = "Check it with `gatekeeper log verify` or `gatekeeper replay`."
+            raise BadInput(f"This is a record of a gate's own log, not an agent's event. {fix}")
         elif required == 2 or (required and self.recognised):
             yield from self._event(record, line)
         else:

@@ -31,6 +31,12 @@ def unknown_names(rulebook: Rulebook, policy: Policy) -> Iterator[Mistake]:
         )
 
 
+def _where_named(policy: Policy) -> str:
+    if policy.approvers or policy.notify:
+        return '"approvers"' if policy.approvers else '"notify"'
+    return 'the configuration\'s "fallback", or add "notify" here'
+
+
 def mistakes(rulebook: Rulebook, policy: Policy) -> Iterator[Mistake]:
     """What a gate refuses to start with."""
     yield from unknown_names(rulebook, policy)
@@ -55,7 +61,7 @@ def mistakes(rulebook: Rulebook, policy: Policy) -> Iterator[Mistake]:
             yield (
                 (*place, "approvals"),
                 f"{terms.approvals} approvals are needed, but only {people} may approve. "
-                f'Name more people in "{"approvers" if policy.approvers else "notify"}".',
+                f"Name more people in {_where_named(policy)}.",
             )
     contract = rulebook.destinations.get(policy.destination)
     dedupes_for = contract.dedupes_for if contract else None

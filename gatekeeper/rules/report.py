@@ -58,7 +58,7 @@ class SuggestedWindow(Struct):
     message: str
 
 
-class Figures(Struct):
+class ReportFigures(Struct):
     """A person's effects are those that they were told of, and their stops those that they made."""
 
     effects: int
@@ -81,9 +81,9 @@ class Report(Struct):
     until: datetime
     action: str | None
     damaged: int
-    total: Figures
-    actions: dict[str, Figures]
-    people: dict[str, Figures]
+    total: ReportFigures
+    actions: dict[str, ReportFigures]
+    people: dict[str, ReportFigures]
 
 
 class Tally:
@@ -116,11 +116,11 @@ class Tally:
             opened = case.fate in (Fate.IN_TIME, Fate.LATE)
             (self._openings.opened_ms if opened else self._openings.cut_short_ms).append(case.ms)
 
-    def figures(self) -> Figures:
+    def figures(self) -> ReportFigures:
         counts, fates, openings = self._counts, self._fates, self._openings
         chances = fates[Fate.IN_TIME] + fates[Fate.LATE] + fates[Fate.UNOPENED]
         share = round(fates[Fate.IN_TIME] / chances, 6) if chances else None
-        return Figures(
+        return ReportFigures(
             effects=counts["effects"],
             released=counts["released"],
             released_unseen=counts["unseen"],

@@ -32,7 +32,7 @@ class Act(Struct, frozen=True, kw_only=True):
     owner: str | None
 
 
-class Step(Act, frozen=True, kw_only=True):
+class RewindStep(Act, frozen=True, kw_only=True):
     """In a plan, an `undo` that has not been asked for yet has an empty `id`."""
 
     fate: Fate
@@ -46,7 +46,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     scope: Scope
     counts: dict[str, int]
-    steps: list[Step]
+    steps: list[RewindStep]
     next: str | None
 
 
@@ -68,7 +68,7 @@ class RewindPage(Struct, frozen=True):
     next: str | None
 
 
-class Entry(Act, frozen=True, kw_only=True):
+class LedgerEntry(Act, frozen=True, kw_only=True):
     """It closes when a person ticks it off, or when the gate learns that nothing stands."""
 
     why: Why
@@ -81,5 +81,5 @@ class Entry(Act, frozen=True, kw_only=True):
 
 
 class Ledger(Struct, frozen=True):
-    items: list[Entry]
+    items: list[LedgerEntry]
     next: str | None

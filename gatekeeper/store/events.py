@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from gatekeeper.monitor.event import Event
-from gatekeeper.monitor.views import Answer
+from gatekeeper.monitor.views import RequestAnswer
 from gatekeeper.store import bulk, documents
 from gatekeeper.store.tables import events
 
@@ -20,7 +20,7 @@ class Known(NamedTuple):
     """An event that was taken in, as its source gave it, and what it was answered."""
 
     digest: str
-    answer: Answer | None
+    answer: RequestAnswer | None
 
 
 Taken = tuple[str, Event, Known]  # with its `uid`
@@ -28,7 +28,7 @@ Taken = tuple[str, Event, Known]  # with its `uid`
 
 def known(connection: Connection, uids: Collection[str]) -> dict[str, Known]:
     return {
-        uid: Known(digest, documents.read(answer, Answer) if answer else None)
+        uid: Known(digest, documents.read(answer, RequestAnswer) if answer else None)
         for uid, digest, answer in connection.execute(_KNOWN, {"uids": uids})
     }
 

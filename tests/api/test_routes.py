@@ -279,6 +279,15 @@ def test_an_unknown_route_or_method_is_a_problem_too(gate):
     assert gate.send("PUT", "/v1/effects").headers["Allow"] == "GET, HEAD, POST"
 
 
+def test_a_generated_client_can_name_each_schema_and_pass_next_as_the_cursor(gate):
+    document = json.loads(gate.get("/openapi.json", by=None).raw)
+    operations = [each for path in document["paths"].values() for each in path.values()]
+    cursors = [p for o in operations for p in o.get("parameters", ()) if p["name"] == "cursor"]
+
+    assert {cursor["schema"]["type"] for cursor in cursors} == {"string"}
+    assert [name for name in document["components"]["schemas"] if not name.isalpha()] == []
+
+
 def test_the_openapi_document_is_valid_and_names_every_route(gate):
     document = json.loads(gate.get("/openapi.json", by=None).raw)
 

@@ -45,7 +45,8 @@ def test_a_broken_configuration_does_not_hide_the_mistakes_of_its_policies(files
     ("lines", "told"),
     [
         ("approvals: 2", "2 approvals are needed, but only 1 may approve"),
-        ("notify: [dana, payments]\napprovals: 3", "only 2 may approve"),
+        ("approvals: 2", 'in the configuration\'s "fallback", or add "notify"'),
+        ("notify: [dana, payments]\napprovals: 3", 'approve. Name more people in "notify"'),
         ("notify: [payments]\napprovers: [lee]\napprovals: 2", 'more people in "approvers"'),
         ("rules:\n  - when: 'true'\n    approvals: 2", "only 1 may approve"),
         ("approvals: 2\nnotify: [dana, lea]", 'Did you mean "lee"?'),

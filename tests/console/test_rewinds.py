@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from gatekeeper.rules.rewind_views import Entry
+from gatekeeper.rules.rewind_views import LedgerEntry
 from tests.console.desks import HOSTILE, refunds
 from tests.console.visitors import words
 from tests.monitor.logs import Log
@@ -157,7 +157,7 @@ def test_the_export_has_every_page_and_neither_a_formula_nor_a_secret(office, mo
     export = kay.click(page, "Export CSV")
 
     rows = list(csv.DictReader(io.StringIO(export.text)))
-    assert tuple(rows[0]) == Entry.__struct_fields__
+    assert tuple(rows[0]) == LedgerEntry.__struct_fields__
     assert [(r["recipient"][:5], r["owner"], r["why"]) for r in rows] == [
         ("'=1+1", "payments", "no_undo")
     ] * 3

@@ -1,4 +1,4 @@
-"""A database that an earlier release made opens whole, and its effects go on with their lives."""
+"""A database of each kept format opens whole, and its effects go on with their lives."""
 
 import gzip
 import json

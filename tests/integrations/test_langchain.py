@@ -39,7 +39,7 @@ class Office:
         self.story, self.model = story, Scripted()
         self.transfer = Setting("", "", story.bank.url, story.directory).pay
 
-    def agent(self, *tools, gated=None, around=(), inside=(), wait=..., saver=True, **policy):
+    def agent(self, *tools, gated=None, around=(), inside=(), wait="auto", saver=True, **policy):
         @tool
         def pay(invoice: str, to: str, amount: int) -> str:
             """Pay an invoice."""

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import json
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from msgspec import to_builtins
 
+from gatekeeper import readers
 from gatekeeper.keys import SigningKey
 from gatekeeper.rules import chain, exact
 
@@ -158,3 +160,9 @@ def test_the_wrong_file_is_bad_use_and_no_verdict(exported, verify):
     for option in ("--key", "--checkpoint"):
         run = verify(exported, option, "notes")
         assert (run.code, run.err[:7]) == (2, "notes: ")
+
+
+def test_audit_sends_whoever_gives_it_an_export_to_verify(exported):
+    [problem, _] = readers.read(io.BytesIO(b"".join(exported)), "log.ndjson")
+
+    assert "gatekeeper log verify" in problem.message

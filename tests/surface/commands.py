@@ -87,7 +87,7 @@ def facts():
         yield f"{words}: requires {', '.join(needed) or 'nothing'}"
         for each in parameters:
             for name in each.flags or [names[id(each)]]:
-                yield f"{words}: {name} {each.value.strip('[].')}".strip()
+                yield f"{words}: {name}{' takes a value' * bool(each.value and each.flags)}"
                 yield from [f"{words}: {name} repeats"] * each.repeats
                 yield from (f"{words}: {name} takes {choice}" for choice in each.choices)
                 if each.default is not None:

@@ -1,10 +1,8 @@
-"""What is stored or signed. tests/formats opens databases that earlier releases made."""
-
-from pathlib import Path
+"""What is stored or signed. tests/formats opens a database of each kept format."""
 
 from gatekeeper.rules import chain
 from gatekeeper.rules.views import Checkpoint
-from gatekeeper.store import migrations
+from tests.formats.test_kept import FORMATS
 from tests.log.test_documented import written
 
 
@@ -15,5 +13,4 @@ def facts():
     for type_, keys in written():
         yield f"log record {type_}"
         yield from (f"log record {type_} has data.{key}" for key in keys)
-    versions = Path(migrations.__file__).with_name("versions").glob("[0-9]*.py")
-    yield from (f"database format {path.name.partition('_')[0]} opens" for path in versions)
+    yield from (f"database format {format_} opens" for format_ in FORMATS)

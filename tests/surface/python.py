@@ -76,7 +76,7 @@ def _parameters(function):
 
 def _call(name, function, parameters):
     waited = "await " if inspect.iscoroutinefunction(function) else ""
-    return f"{waited}{name}{inspect.Signature(parameters)}".replace("=Ellipsis", "=...")
+    return f"{waited}{name}{inspect.Signature(parameters)}"
 
 
 def facts():

@@ -36,7 +36,7 @@ READY = both('effects{state="ready"}', 4)
 DELIVERED = 'records_total{type="delivered"}'
 TIMEOUTS, PASSES = (f'reviews_total{{reviewer="r", outcome="{o}"}}' for o in ("TIMEOUT", "PASS"))
 SEEN, UNSEEN = (f'windows_total{{outcome="{o}"}}' for o in ("opened_in_time", "released_unseen"))
-AUTHORIZED = both("tokens_authorized", 1000)
+AUTHORIZED = both("model_tokens_authorized", 1000)
 RELEASED = "canary_released_timestamp_seconds"
 UNREVIEWED, OF_THE_CANARY = (
     f'incidents_open{{check="unreviewed", action="{action}"}}'
@@ -92,13 +92,18 @@ STORIES = {
         (both('budget_used_ratio{per="run"}', 1), 6, 0),
     ],
     "TokensPastBudget": [
-        (AUTHORIZED + both("tokens_spent", "0+100x30"), 12, 1),
-        (AUTHORIZED + both("tokens_spent", "0+100x30"), 9, 0),
-        (AUTHORIZED + both("tokens_spent", 1500), 12, 0),
+        (AUTHORIZED + both("model_tokens_spent", "0+100x30"), 12, 1),
+        (AUTHORIZED + both("model_tokens_spent", "0+100x30"), 9, 0),
+        (AUTHORIZED + both("model_tokens_spent", 1500), 12, 0),
     ],
     "ModelMadeKeys": [
-        (a('keys_total{origin="model"}', ONCE), 5, 1),
-        (a('keys_total{origin="gate"}', ONCE) + a('keys_total{origin="model"}', 3), 5, 0),
+        (a('idempotency_keys_total{origin="model"}', ONCE), 5, 1),
+        (
+            a('idempotency_keys_total{origin="gate"}', ONCE)
+            + a('idempotency_keys_total{origin="model"}', 3),
+            5,
+            0,
+        ),
     ],
     "WebhookGaveUp": [
         (a("webhook_given_up_total", ONCE), 5, 1),

@@ -140,9 +140,9 @@ def test_counters_sum_and_gauges_agree_over_the_nodes(day):
     assert sum(each(f"effects_attempted_total{{{pay}}}")) == 5
     assert sum(each(f"buffer_to_write_seconds_count{{{pay}}}")) == 4
     assert sum(each("effects_reversed_total")) == 3
-    assert sum(each("stops_total")) == sum(each('keys_total{origin="model"}')) == 2
-    assert each("tokens_reported_total") == [400, 400]
-    assert each("tokens_spent") == [800, 800]
+    assert sum(each("stops_total")) == sum(each('idempotency_keys_total{origin="model"}')) == 2
+    assert each("model_tokens_reported_total") == [400, 400]
+    assert each("model_tokens_spent") == [800, 800]
     assert each(f"undos_failed{{{pay}}}") == each('effects{state="in_doubt"}') == [1, 1]
 
     def panel(title):

@@ -59,7 +59,7 @@ def test_a_key_is_the_gates_only_if_the_gate_released_it(story):
     tell(story, log)
     tell(story, log)
 
-    assert metric("keys_total") == {
+    assert metric("idempotency_keys_total") == {
         (PAY, "gate", "effect"): 1,
         (PAY, "gate", "event"): 1,
         (PAY, "model", "event"): 2,
@@ -70,7 +70,7 @@ def test_a_key_is_the_gates_only_if_the_gate_released_it(story):
 def test_a_budget_shows_its_fullest_account_and_no_word_of_an_agents(gate):
     budgets = [{"per": "run", "tokens": 1000}, {"per": "agent", "amount": 800, "window": "1h"}]
     metric, log = Scraper(gate.start(budgets=budgets)), Log()
-    assert metric("tokens_authorized") == {(PAY, "run", ""): 1000}
+    assert metric("model_tokens_authorized") == {(PAY, "run", ""): 1000}
     for run, tokens in (("own-word-1", 300), ("own-word-2", 400), ("own-word-2", 500)):
         log.add("usage", agent="own-word", run=run, tokens=tokens, action="own-word")
     log.add("output", agent="own-word", run="own-word-3", action="own-word", text="Done.")
@@ -80,8 +80,8 @@ def test_a_budget_shows_its_fullest_account_and_no_word_of_an_agents(gate):
     gate.pay("A-1", 600, currency="own-word", run="own-word-4")
     gate.pay("A-2", 200, currency="USD")
 
-    assert metric("tokens_spent") == {(PAY, "run", ""): 900}
-    assert metric("tokens_reported_total") == {(): 1200}
+    assert metric("model_tokens_spent") == {(PAY, "run", ""): 900}
+    assert metric("model_tokens_reported_total") == {(): 1200}
     assert metric("budget_used_ratio") == {
         (PAY, "tokens", "run", ""): 0.9,
         (PAY, "amount", "agent", "1h"): 0.75,

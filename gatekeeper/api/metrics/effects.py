@@ -34,7 +34,7 @@ class EffectMetrics:
             "reviews", "Verdicts on effects, and calls that brought none.", "reviewer", "outcome"
         )
         self._keys = own.counter(
-            "keys", "Idempotency keys, by who made them.", "action", "seen_in", "origin"
+            "idempotency_keys", "Idempotency keys, by who made them.", "action", "seen_in", "origin"
         )
         self._given_up = own.counter(
             "webhook_given_up",

@@ -57,8 +57,8 @@ def _budgets(snapshot: Snapshot, now: Instruments) -> None:
         *labels,
         "measure",
     )
-    spent = now.gauge("tokens_spent", "Tokens spent in a budget's fullest account.", *labels)
-    authorized = now.gauge("tokens_authorized", "The limit of a budget of tokens.", *labels)
+    spent = now.gauge("model_tokens_spent", "Tokens spent in a budget's fullest account.", *labels)
+    authorized = now.gauge("model_tokens_authorized", "The limit of a budget of tokens.", *labels)
     its: tuple[str, str, str]
     for policy, budget in budgets.each(snapshot.world.rulebook):
         its = (policy.action, budget.per, format_duration(budget.window) if budget.window else "")

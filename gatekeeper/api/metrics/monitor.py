@@ -48,7 +48,7 @@ class MonitorMetrics:
             "Events that this node has taken in. `unchecked` ones were of no use to some check.",
             *("source", "type", "unchecked"),
         )
-        self._tokens = own.counter("tokens_reported", "Tokens that `usage` events reported.")
+        self._tokens = own.counter("model_tokens_reported", "Tokens that `usage` events reported.")
         self._incidents = _Incidents()
 
     def committed(self, record: Record) -> None:

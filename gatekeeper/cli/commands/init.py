@@ -38,7 +38,7 @@ def init(
         keys.ensure_signing_key(key)
         output.report(
             f"Wrote {', '.join(written)}, {key} and {keys.public_path(key)}. "
-            f"Keep {key} out of version control."
+            f"Keep {key} and the database, gatekeeper.db, out of version control."
         )
     output.say(
         "Next, follow the pack's README.md, and run its cases:\n  gatekeeper check"

@@ -11,7 +11,7 @@ from gatekeeper.cli.options import As, Config, Csv, Json, NeverAsks
 from gatekeeper.cli.views.rewinds import id_and_time
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
-from gatekeeper.rules.rewind_views import Act, Entry
+from gatekeeper.rules.rewind_views import Act, LedgerEntry
 from gatekeeper.rules.spreadsheet import csv_text
 from gatekeeper.rules.text import visible
 
@@ -37,7 +37,7 @@ def ledger(
     if json:
         print(output.as_json({"items": items, "next": None}))
     elif csv:
-        columns = Entry.__struct_fields__
+        columns = LedgerEntry.__struct_fields__
         print(csv_text(columns, ([item[name] for name in columns] for item in items)), end="")
     elif items:
         output.table(("ID", "WHAT"), map(_row, items))

@@ -9,7 +9,7 @@ from gatekeeper.cli.views import effects
 from gatekeeper.rules import outlook
 from gatekeeper.rules.exact import Args
 from gatekeeper.rules.rewind import UNDER_WAY, Fate
-from gatekeeper.rules.rewind_views import Act, Plan, Rewind, Scope, Step
+from gatekeeper.rules.rewind_views import Act, Plan, Rewind, RewindStep, Scope
 from gatekeeper.rules.states import State
 from gatekeeper.rules.text import counted, listed, visible
 from gatekeeper.rules.views import Effect
@@ -32,7 +32,7 @@ def print_plan(item: Args, *, stderr: bool, oldest: Args | None = None) -> None:
     tell = output.say if stderr else output.report
     _print_steps(plan.steps, _PLANNED, stderr=stderr)
     if plan.next:
-        left_at = oldest and msgspec.convert(oldest, Step).left_at
+        left_at = oldest and msgspec.convert(oldest, RewindStep).left_at
         back = f", back to {effects.local(left_at)}" if left_at else ""
         tell(f"These are the newest {len(plan.steps)}. --dry-run shows them all{back}.")
     counts = progress(plan.counts, _PLANNED)
@@ -92,7 +92,7 @@ def _suggest(why: str, command: str) -> None:
     output.say(f"{why}:\n  gatekeeper {command}")
 
 
-def _print_steps(steps: list[Step], words: Mapping[Fate, str], *, stderr: bool) -> None:
+def _print_steps(steps: list[RewindStep], words: Mapping[Fate, str], *, stderr: bool) -> None:
     rows = [(id_and_time(step), _what(step, words)) for step in steps]
     if rows:
         output.table(("ID", "WHAT"), rows, stderr=stderr)
@@ -103,7 +103,7 @@ def id_and_time(act: Act) -> str:
     return f"{act.id}\n  {effects.local(act.left_at)}" if act.left_at else act.id
 
 
-def _what(step: Step, words: Mapping[Fate, str]) -> str:
+def _what(step: RewindStep, words: Mapping[Fate, str]) -> str:
     why = step.detail or (step.undo and _undo(step.undo, step.fate))
     if step.fate is Fate.SENDING:
         why = "it is not tried again, and if it arrives is undone, or else listed"

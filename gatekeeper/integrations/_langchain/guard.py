@@ -19,7 +19,7 @@ _ERRORS = {Status.HELD: Held, Status.REFUSED: Refused, Status.IN_DOUBT: InDoubt}
 
 
 def guard(
-    client: AnyClient, action: str, *, wait: Wait = ..., skip: Collection[str] = ()
+    client: AnyClient, action: str, *, wait: Wait = "auto", skip: Collection[str] = ()
 ) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """Gate a function, sync or async, that a node calls. Its parameters are the effect's arguments.
 

@@ -9,8 +9,7 @@ import contextlib
 import functools
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from types import EllipsisType
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
@@ -36,7 +35,7 @@ from gatekeeper.rules.effect import CALLER
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.exact import Args
 
-Wait = float | EllipsisType | None  # `...` is 0 if the graph can be paused, and else None
+Wait = float | Literal["auto"] | None  # "auto" is 0 if the graph can be paused, and else None
 
 _PAYLOAD = "gatekeeper"
 _REPLAY = "__pregel_replay_state"  # private to LangGraph, so only an event depends on it
@@ -99,11 +98,11 @@ class _Task:
         self._fingerprint = _fingerprint(call)
         self._shared = _Shared()
         self.saver: BaseCheckpointSaver[Any] | None = None
-        self.wait = None if wait is ... else wait
+        self.wait = None if wait == "auto" else wait
         saver = _configurable().get(CONFIG_KEY_CHECKPOINTER)
         pausable = isinstance(saver, BaseCheckpointSaver) and not _within_an_effect()
         if pausable and (info := get_runtime().execution_info):
-            self.saver, self.wait, self._info = saver, 0 if wait is ... else wait, info
+            self.saver, self.wait, self._info = saver, 0 if wait == "auto" else wait, info
             self._shared = _shared_by(info.task_id)
 
     @property
