@@ -17,7 +17,7 @@ from gatekeeper.store.transaction import Snapshot, Transaction
 
 
 def request(tx: Transaction, actor: Actor, given: inputs.Request) -> Any:
-    asking = intake.asking_for(_as_request(actor, given), tx.world, tx.secret)
+    asking = tx.asking_for(_as_request(actor, given))
     if given.repeat_of:
         original = tx.effect(given.repeat_of)
         if not (original and actor.knows_of(original) and original.request.action == given.action):

@@ -173,15 +173,19 @@ class Gate:
         def read(snapshot: Snapshot) -> tuple[T, bool, int]:
             return get(snapshot), over(snapshot), snapshot.log_seq
 
+        # Memory may say that there is a wait. Only a read, or a new commit, may end one.
+        heard = self.waiters.last_heard(given.id) if given.wait else None
+        seen_seq = heard.log_seq if heard and queries.owner_waits(heard, actor, given.id) else None
         with self.waiters.watching(given.id, over) as watch:
             while True:
+                if seen_seq is not None:
+                    await self.waiters.until(watch.changed, deadline, actor.name)
+                    if watch.after and watch.after.log_seq > seen_seq:
+                        return get(watch.after)
                 watch.changed.clear()
                 view, done, seen_seq = await self.store.read_about(given.id, read, by=actor.name)
                 if done or self.waiters.dismissed or loop.time() >= deadline:
                     return view
-                await self.waiters.until(watch.changed, deadline, actor.name)
-                if watch.after and watch.after.log_seq > seen_seq:
-                    return get(watch.after)
 
 
 def authorize(actor: Actor, route: Route) -> None:

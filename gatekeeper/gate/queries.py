@@ -25,6 +25,12 @@ def wait_is_over(snapshot: Snapshot, actor: Actor, id_: str) -> bool:
     return present.can_act(actor, effect, snapshot.world)
 
 
+def owner_waits(snapshot: Snapshot, actor: Actor, id_: str) -> bool:
+    """Whether anyone else may read an effect can change with the policies."""
+    effect = snapshot.effect(id_)
+    return bool(effect and actor.owns(effect)) and not wait_is_over(snapshot, actor, id_)
+
+
 def list_(snapshot: Snapshot, actor: Actor, given: inputs.List) -> views.EffectPage:
     equal = [(key, value) for key in ("action", "agent", "run") if (value := getattr(given, key))]
     rows = effects.page(

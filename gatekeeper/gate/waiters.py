@@ -2,12 +2,15 @@
 
 import asyncio
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from gatekeeper.rules.errors import Unavailable
 from gatekeeper.rules.fairness import Shares
 from gatekeeper.store.transaction import Aftermath, Commit, Snapshot
+
+_COMMITS_KEPT = 8  # an agent that waits does so straight after it has asked
 
 
 class Watch:
@@ -29,6 +32,7 @@ class Waiters:
         self.dismissed = False
         self._room = Shares(math.inf)
         self._watches: dict[str, set[Watch]] = {}
+        self._latest: deque[tuple[set[str], Aftermath | None]] = deque(maxlen=_COMMITS_KEPT)
 
     @property
     def room(self) -> float:
@@ -50,6 +54,11 @@ class Waiters:
             if not self._watches[id_]:
                 del self._watches[id_]
 
+    def last_heard(self, id_: str) -> Aftermath | None:
+        """After an effect's latest change, if that was just now. A watch will hear of the next."""
+        changes = (after for ids, after in self._latest if id_ in ids)
+        return None if self.dismissed else next(changes, None)
+
     async def until(self, changed: asyncio.Event, deadline: float, by: str) -> None:
         if not self._room.take(by):
             raise Unavailable(
@@ -63,6 +72,10 @@ class Waiters:
             self._room.give_back(by)
 
     def wake(self, commit: Commit) -> None:
+        if commit.anything:
+            self._latest.clear()
+        elif commit.effects:
+            self._latest.appendleft((commit.effects, commit.after))
         for id_ in self._watches if commit.anything else commit.effects:
             for watch in self._watches.get(id_, ()):
                 watch.hear(None if commit.anything else commit.after)

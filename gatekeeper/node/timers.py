@@ -17,7 +17,13 @@ class Timers(Service):
 
     async def run_once(self) -> int | None:
         # Urgent, so that a long queue of requests does not look like downtime.
-        return await self._store.write(_advance_what_is_due, urgent=True)
+        due_ms, began_ms = await self._store.write(self._pass, urgent=True)
+        committing_ms = self._store.clock.monotonic_ms() - began_ms
+        return None if due_ms is None else max(due_ms - committing_ms, 0)
+
+    def _pass(self, tx: Transaction) -> tuple[int | None, int]:
+        began_ms = self._store.clock.monotonic_ms()
+        return _advance_what_is_due(tx), began_ms
 
 
 def _advance_what_is_due(tx: Transaction) -> int | None:

@@ -116,6 +116,7 @@ class Transaction(Snapshot):
         self._staged = Staged()
         self._changed_marks: set[str | None] = set()
         self._unused_marks: set[str] = set()
+        self._askings: dict[int, Asking] = {}  # by the identity of the arguments
         self._entries: list[dict[str, Any]] = []
         self._parcels: list[tuple[str, Parcel]] = []
         self._dropped_parcels: list[str] = []
@@ -242,9 +243,16 @@ class Transaction(Snapshot):
         askings = []
         for request in requests if len(requests) > 1 else ():
             with contextlib.suppress(BadInput):  # its own command will say so
-                askings.append(intake.asking_for(request, self.world, self.secret))
+                askings.append(self.asking_for(request))
         if askings:
+            self._askings = {id(asking.request.args): asking for asking in askings}
             self._unused_marks = effects.unused_marks(self.flush(), askings)
+
+    def asking_for(self, request: Request) -> Asking:
+        known = self._askings.get(id(request.args))
+        if known and known.request == request:
+            return known
+        return intake.asking_for(request, self.world, self.secret)
 
     def sharing_a_mark(self, asking: Asking) -> list[Effect]:
         wanted = asking.all_marks
@@ -271,7 +279,7 @@ class Transaction(Snapshot):
 
     def reload_what_is_in_force(self) -> None:
         self.in_force = force = in_force.load(self.connection, self.in_force.epoch + 1)
-        now, hearing = self.world.now, self.world.hearing
+        now, hearing, self._askings = self.world.now, self.world.hearing, {}
         if not force.rulebook.socket:
             hearing = hearing.heard(now.gate_ms, 0)
         self.world = force.world(now, hearing, self.accounts)

@@ -14,6 +14,7 @@ from sqlalchemy import event, exc, text
 from gatekeeper import BadInput, Unavailable
 from gatekeeper.client import loop
 from gatekeeper.client.embedded import actor_for
+from gatekeeper.config.load import load
 from gatekeeper.monitor.event import Event
 from gatekeeper.rules import limits
 from gatekeeper.rules.change import Record
@@ -22,7 +23,7 @@ from gatekeeper.store.database import Database
 from gatekeeper.store.store import Store
 from gatekeeper.testing.rig import FakeClock
 from tests.support.pager import Pager
-from tests.support.setup import PAYMENTS
+from tests.support.setup import PAYMENTS, write_configuration
 from tests.support.story import Story
 
 
@@ -165,6 +166,21 @@ def test_requests_that_share_a_batch_are_judged_as_they_would_be_alone(gate):
         None,
         *[new.id] * 3,
     ]
+
+
+def test_a_request_meets_the_policy_that_its_own_batch_put_in_force(gate):
+    node = gate.start().rig.node.gate
+    by_order = PAYMENTS | {"identity": ["args.order"]}
+    bank = {"bank": {"type": "http", "url": gate.bank.url}}
+    stricter = load(write_configuration(gate.directory, [by_order], destinations=bank))
+
+    def pay(agent):
+        request = {"action": PAYMENTS["action"], "args": {"invoice": agent}, "run": agent}
+        return node.call(actor_for(agent, "agent"), "request", request)
+
+    before, _, after = together(pay("billing"), node.install(stricter.rulebook), pay("support"))
+
+    assert (before.state, after.code) == ("held", "missing_identity")
 
 
 def test_a_command_that_breaks_fails_alone_and_leaves_nothing(store):
