@@ -10,7 +10,6 @@ from gatekeeper.monitor import filing
 from gatekeeper.monitor.checks import bypass
 from gatekeeper.monitor.event import US_PER_MS, Entry, Event
 from gatekeeper.monitor.finding import Finding
-from gatekeeper.rules import intake
 from gatekeeper.rules.effect import Effect
 from gatekeeper.rules.errors import BadInput
 from gatekeeper.rules.policy import Policy
@@ -34,7 +33,7 @@ class Releases:
         same = None
         if call:
             with contextlib.suppress(BadInput):  # its identity is not among its arguments
-                asking = intake.asking_for(call, tx.world, tx.secret)
+                asking = tx.asking_for(call)
                 near = filter(asking.near_identity, tx.sharing_a_mark(asking))
                 same = [_unerased(effect, asking) for effect in near]
         known = same is not None or "effect" in entry.fields or event.key is not None
