@@ -282,7 +282,7 @@ def test_a_node_that_is_paused_after_the_last_check_checks_again_before_it_sends
 
     async def pause_after_release(*args, **kwargs):
         answer = await write(*args, **kwargs)
-        if isinstance(answer, tuple) and answer[0]:
+        if isinstance(answer, tuple) and isinstance(released := answer[0], list) and released:
             before = getattr(gate.clock, sees_it)
             setattr(gate.clock, sees_it, lambda: before() + ms(minutes=1))
         return answer

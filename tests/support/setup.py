@@ -1,7 +1,5 @@
 """The configuration that the stories share."""
 
-from functools import partial
-
 import yaml
 
 PAYMENTS = {
@@ -16,7 +14,12 @@ PAYMENTS = {
 }
 PEOPLE = {"dana": {"groups": ["payments"]}, "lee": {"groups": ["payments"]}, "sam": {}}
 
-_as_yaml = partial(yaml.dump_all, Dumper=yaml.CSafeDumper)
+
+def _as_yaml(documents):
+    try:
+        return yaml.dump_all(documents, Dumper=yaml.CSafeDumper)
+    except UnicodeEncodeError:  # only the slow dumper can spell a lone surrogate
+        return yaml.safe_dump_all(documents)
 
 
 def write_configuration(directory, policies, **settings):
