@@ -182,3 +182,10 @@ def test_a_clock_set_back_does_not_reopen_the_window_of_what_is_being_retried():
 
     assert desk.set_clock(-5_000).wait(6_000).set_clock(-5_000).after(0).state == "sending"
     assert desk.wait(5_000).send("L2").it.in_flight
+
+
+@pytest.mark.parametrize(("pause_ms", "state"), [(50_000, "sending"), (50_001, "in_doubt")])
+def test_a_pause_that_would_outlast_the_key_ends_the_retries_at_once(pause_ms, state):
+    desk = Desk(bank=DEDUPES).ask().send()
+
+    assert desk.receipt("in_doubt", retry_after_ms=pause_ms).state == state

@@ -177,3 +177,17 @@ def test_a_budgets_freeze_has_an_id_like_any_other_that_a_replay_can_make_again(
     [one], [again] = (desk_with(budget).ask().change.freezes for _ in range(2))
 
     assert (one.id, len(one.id)) == (again.id, len("fz_") + 20)
+
+
+def test_a_budget_that_is_taken_out_and_put_back_must_be_met_again():
+    desk = desk_with(MONEY, hold="5m").ask(amount=400).install(hold="5m").after(1)
+
+    desk.given(accounts=Spent(1000)).install(budgets=[MONEY], hold="5m")
+
+    assert "budget" in desk.after(1).waits
+
+
+def test_a_budget_that_freezes_does_so_though_its_twin_only_holds():
+    desk = desk_with(MONEY, MONEY | {"amount": 1200, "over": "freeze"}, spent=1000)
+
+    assert len(desk.ask(amount=400).change.freezes) == 1

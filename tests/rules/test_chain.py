@@ -171,3 +171,8 @@ def test_what_is_no_number_in_an_erasure_accounts_for_no_record():
 def test_the_verdict_says_how_far_and_when_the_log_was_signed():
     assert verified([ONE]).signed_through == 0
     assert "at 1970-01-01T00:00:00.009Z" in verified([with_checkpoint(ONE)], TRUSTED).proven[0]
+
+
+def test_the_verdict_counts_the_records_that_no_checkpoint_covers():
+    for unsigned, said in [([TWO], "The last record,"), ([TWO, THREE], "The last 2 records,")]:
+        assert said in " ".join(verified([with_checkpoint(ONE), *unsigned], TRUSTED).unproven)

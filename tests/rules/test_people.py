@@ -1,5 +1,7 @@
 """Whose turn it is to be told."""
 
+from msgspec.structs import replace
+
 from gatekeeper.rules import life, people
 from gatekeeper.rules.rota import Shift
 from gatekeeper.rules.schedule import Schedule
@@ -121,3 +123,13 @@ def test_an_effect_whose_policy_is_gone_has_no_approver_and_no_next_step():
 
     assert people.approvers(desk.it, desk.world) == ()
     assert people.next_escalation_gate_ms(desk.it, desk.world) is None
+
+
+def test_whoever_asked_is_told_only_of_an_undo_that_would_reach_nobody_else():
+    def not_told(notify, undoes):
+        desk = Desk(notify=notify).ask(agent="dana")
+        effect = replace(desk.it, request=replace(desk.it.request, undoes=undoes))
+        return people.not_told(effect, desk.world)
+
+    assert not_told(["dana"], undoes="e0") == ()
+    assert not_told(["dana"], undoes=None) == not_told(["dana", "lee"], undoes="e0") == ("dana",)

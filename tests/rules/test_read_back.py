@@ -213,3 +213,9 @@ def test_not_found_proves_nothing_once_the_read_back_is_taken_out():
     begin(desk := in_doubt().wait(SURE_MS))
 
     assert answer(desk.install(), "not_found").state == "in_doubt"
+
+
+def test_a_clear_answer_leaves_the_count_of_unclear_ones_as_it_was():
+    desk = look(in_doubt(), "unclear")
+
+    assert look(desk.wait(5_000), "not_found").it.read_back.unclear == 1

@@ -128,3 +128,25 @@ def test_the_log_has_a_requests_terms_and_says_what_an_undo_undoes():
     assert plain.content["terms"]["hold_ms"] == 5_000
     assert plain.data.keys() == {"digest", "key", "repeat_of", "twin"}
     assert (undoing.data["undoes"], undoing.data.keys() > plain.data.keys()) == ("e1", True)
+
+
+def test_an_undo_that_left_with_other_arguments_may_have_undone_only_a_part():
+    desk = undo(paid()).do(rewind.give_turn).send().receipt("delivered")
+    sent = desk.it.marks.wording
+
+    def after(*earlier, undoes="e1"):
+        request = replace(desk.it.request, undoes=undoes)
+        done = replace(desk.it, earlier_wordings=earlier, request=request)
+        return rewind.step_for(desk.effects["e1"], done, desk.world, SECRET)
+
+    assert "u1 was revised before it left" in after("as asked").detail
+    assert after(sent, "changed and changed back").fate == "undone"
+    assert after("an agent's own refund", undoes=None).fate == "undone"
+
+
+def test_the_ledger_says_why_an_undo_cannot_be_asked_for():
+    desk = paid(undo=UNDO | {"args": {"other": "id"}})
+
+    found = rewind.step_for(desk.effects["e1"], None, desk.world, SECRET)
+
+    assert found.detail == "its undo cannot be asked for: args.of is missing or empty"
