@@ -188,6 +188,7 @@ def test_a_budget_that_is_taken_out_and_put_back_must_be_met_again():
 
 
 def test_a_budget_that_freezes_does_so_though_its_twin_only_holds():
-    desk = desk_with(MONEY, MONEY | {"amount": 1200, "over": "freeze"}, spent=1000)
+    holds = {"per": "run", "tokens": 50}
+    desk = desk_with(holds, holds | {"tokens": 100, "over": "freeze"}, spent=101)
 
-    assert len(desk.ask(amount=400).change.freezes) == 1
+    assert len(desk.ask().change.freezes) == 1
