@@ -7,7 +7,7 @@ from gatekeeper.store.store import Store
 from gatekeeper.store.transaction import Transaction
 
 # Small enough that a stop, which waits for at most one pass, is still answered at once.
-_PASS = 200
+_PASS = 64
 
 
 class Timers(Service):
