@@ -81,7 +81,7 @@ def revise(tx: Transaction, actor: Actor, given: inputs.Revise) -> views.Effect:
     # Once an old value is gone from the arguments, nothing would know to mask it in the reason.
     reason = masking.blank(effect.request.reason, masking.words_at(secret, effect.request.args))
     revised = replace(effect.request, args=args, reason=reason)
-    asking = intake.asking_for(revised, tx.world, tx.secret)
+    asking = tx.asking_for(revised)
     revision = intake.revised(effect, asking, tx.sharing_a_mark(asking), salt)
     change = life.revise(
         effect, tx.world, by=actor.name, digest=given.digest, revision=revision, salt=salt

@@ -84,6 +84,7 @@ class Get(One):
 
 
 class Page(Input):
+    # A factory, since OpenAPI would publish a plain default of 0, and so promise it.
     cursor: Cursor = Field(default_factory=int, description="The `next` of the page before.")
     limit: int = Field(default=100, ge=1, le=limits.PAGE_ITEMS)
 

@@ -26,7 +26,7 @@ def wait_is_over(snapshot: Snapshot, actor: Actor, id_: str) -> bool:
 
 
 def owner_waits(snapshot: Snapshot, actor: Actor, id_: str) -> bool:
-    """Whether anyone else may read an effect can change with the policies."""
+    """Only an owner's right to read holds on an old snapshot: a new policy can end another's."""
     effect = snapshot.effect(id_)
     return bool(effect and actor.owns(effect)) and not wait_is_over(snapshot, actor, id_)
 
